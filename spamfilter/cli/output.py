@@ -1,0 +1,20 @@
+"""Printing for people. Text from mail and file names never reaches a terminal as control codes."""
+
+import click
+
+EXIT_SPAM = 1
+EXIT_ERROR = 2
+
+
+def printable(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(line: str = "") -> None:
+    click.echo(printable(line))
+
+
+def warn(line: str) -> None:
+    click.echo(f"spamfilter: {printable(line)}", err=True)

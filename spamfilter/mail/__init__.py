@@ -1,0 +1,1 @@
+"""Bytes to a parsed message, within fixed limits; and header stamping."""

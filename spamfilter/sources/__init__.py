@@ -1,0 +1,1 @@
+"""Files, mailboxes, archives, tables and IMAP, as streams of raw mail."""

@@ -1,0 +1,1 @@
+"""The home: labelled mail and model versions."""

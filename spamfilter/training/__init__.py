@@ -1,0 +1,1 @@
+"""Classifiers, folds, calibration, thresholds, metrics and reports."""
