@@ -1,0 +1,67 @@
+"""The options of every command that reads mail."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from spamfilter.cli.output import warn
+from spamfilter.sources.reader import Reader, ReadOptions
+
+EXIT_UNREAD = 3
+
+_Command = Callable[..., Any]
+
+_READING_OPTIONS = (
+    click.option("--text-column", metavar="COLUMN", help="A table's column of text, by name or number."),
+    click.option("--label-column", metavar="COLUMN", help="A table's column of labels, by name or number."),
+    click.option(
+        "--spam-label",
+        metavar="LABEL",
+        multiple=True,
+        help="A label in a table that means spam; the rest are ham. May be repeated.",
+    ),
+)
+_SOURCE_OPTIONS = (
+    click.argument("sources", metavar="[SOURCE]...", nargs=-1),
+    click.option("--ham", metavar="SOURCE", multiple=True, help="Legitimate mail. May be repeated."),
+    click.option("--spam", metavar="SOURCE", multiple=True, help="Spam. May be repeated."),
+)
+
+
+def reading_options(command: _Command) -> _Command:
+    """Passes the command a `reader`."""
+
+    @functools.wraps(command)
+    def with_reader(**arguments: Any) -> Any:
+        given = {name: arguments.pop(name) for name in ReadOptions._fields if name in arguments}
+        return command(reader=Reader(ReadOptions(**given)), **arguments)
+
+    return _with_options(with_reader, _READING_OPTIONS)
+
+
+def labelled_sources(command: _Command) -> _Command:
+    """Passes the command a `reader` and labelled `mails`, which is None if no source was given."""
+
+    @functools.wraps(command)
+    def with_mails(
+        reader: Reader, sources: tuple[str, ...], ham: tuple[str, ...], spam: tuple[str, ...], **rest: Any
+    ) -> Any:
+        mails = reader.read_labelled(sources, ham, spam) if sources or ham or spam else None
+        return command(reader=reader, mails=mails, **rest)
+
+    return _with_options(reading_options(with_mails), _SOURCE_OPTIONS)
+
+
+def exit_if_unread(reader: Reader) -> None:
+    for failure in reader.failures:
+        warn(f"could not read {failure}")
+    if reader.failures:
+        click.get_current_context().exit(EXIT_UNREAD)
+
+
+def _with_options(command: _Command, options: tuple[Callable[[_Command], _Command], ...]) -> _Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
