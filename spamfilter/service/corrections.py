@@ -1,0 +1,85 @@
+"""Which correction, if any, decides a message.
+
+A correction holds for its own message, and for a near copy that has the same sender's domain and the same
+link hosts, unless mail with the other label is near too. Phishing clones real mail, so text alone never does.
+"""
+
+import zlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamfilter.features.similarity import bands, sketch
+from spamfilter.labels import Label
+from spamfilter.mail.identity import identity
+from spamfilter.mail.message import Message
+from spamfilter.store.corrections_file import RECORD, Records
+
+# Shares of equal sketch entries, which estimate the share of word pairs that two texts have in common.
+_COPY = 0.7
+_NEAR = 0.5
+
+
+class Corrections:
+    def __init__(self, records: Records) -> None:
+        _, from_the_end = np.unique(records["id"][::-1], return_index=True)
+        latest = len(records) - 1 - from_the_end
+        rows = latest[np.argsort(records["sender"][latest])]
+        self._senders = records["sender"][rows]
+        self._links = records["links"][rows]
+        self._ids = records["id"][rows]
+        self._is_spam = records["is_spam"][rows]
+        self._covers_copies = records["covers_copies"][rows]
+        self._sketches = records["sketch"][rows]
+
+    def label_for(self, raw: bytes, message: Message) -> Label | None:
+        # Cheapest test first: most mail has no correction from its sender, and the rest has none like it.
+        sender = np.uint32(sender_key(message))
+        same_sender = slice(self._senders.searchsorted(sender), self._senders.searchsorted(sender, "right"))
+        if same_sender.start == same_sender.stop:
+            return None
+        own = sketch(message)
+        likeness = _likeness(self._sketches[same_sender], own)
+        if likeness.max() < _NEAR:
+            return None
+        is_spam = self._is_spam[same_sender]
+        itself = is_spam[self._ids[same_sender] == np.uint64(message_id(raw))]
+        if len(itself):
+            return Label.SPAM if itself[0] else Label.HAM
+        same_links = self._links[same_sender] == _links_key(message)
+        copies = is_spam[(likeness >= _COPY) & same_links & self._covers_copies[same_sender]]
+        if not len(copies) or not bands(own):
+            return None
+        if (self._is_spam[_likeness(self._sketches, own) >= _NEAR] != copies[0]).any():
+            return None
+        return Label.SPAM if copies[0] else Label.HAM
+
+
+def record(short_id: int, message: Message, label: Label, rivals: list[Message]) -> Records:
+    """What scoring needs to know of a correction. `rivals` is stored mail with the other label."""
+    own = sketch(message)
+    contested = any(_likeness(sketch(rival).astype(np.uint16), own) >= _NEAR for rival in rivals)
+    covers_copies = bool(bands(own)) and not contested
+    fields = (0, short_id, sender_key(message), _links_key(message), label == Label.SPAM, covers_copies)
+    return np.array([(*fields, own.astype(np.uint16))], RECORD)
+
+
+def message_id(raw: bytes) -> int:
+    return int(identity(raw)[:16], 16)
+
+
+def sender_key(message: Message) -> int:
+    return _key(message.sender_domain)
+
+
+def _links_key(message: Message) -> int:
+    return _key(" ".join(sorted(message.link_hosts)))
+
+
+def _key(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def _likeness(sketches: NDArray[np.uint16], own: NDArray[np.uint32]) -> NDArray[np.float64]:
+    share: NDArray[np.float64] = (sketches == own.astype(np.uint16)).sum(axis=-1) / len(own)
+    return share

@@ -1,0 +1,94 @@
+"""The corrections as scoring reads them: a header, then records of one size, oldest first.
+
+A correction is appended, so its cost does not grow with the file. A record cut short by a crash was never
+acknowledged, and is ignored. Forgetting changes the database's epoch, and the file is then written anew.
+"""
+
+import os
+import struct
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamfilter.features.similarity import SKETCH_SIZE
+from spamfilter.store.home import Home, HomeError
+
+RECORD = np.dtype(
+    [
+        ("revision", "<u8"),
+        ("id", "<u8"),
+        ("sender", "<u4"),
+        ("links", "<u4"),
+        ("is_spam", "?"),
+        ("covers_copies", "?"),
+        ("sketch", "<u2", SKETCH_SIZE),
+    ]
+)
+Records = NDArray[np.void]
+
+_HEADER = struct.Struct("<8sHHQ")
+_FORMAT = (b"SFCORREC", 1, RECORD.itemsize)
+
+
+class Position(NamedTuple):
+    """How far the file has followed the database."""
+
+    epoch: int
+    revision: int
+
+
+def read(home: Home) -> Records:
+    try:
+        with open(home.corrections, "rb") as file:
+            data = file.read()
+    except FileNotFoundError:
+        data = b""
+    except OSError as error:
+        raise HomeError(f"cannot read {home.corrections}: {error.strerror}") from error
+    if not data:
+        return np.empty(0, RECORD)
+    if _epoch(data) is None:
+        raise HomeError(
+            f"{home.corrections} is damaged or from another release; `spamfilter train` writes it again"
+        )
+    return np.frombuffer(data, RECORD, _whole_records(len(data)), _HEADER.size)
+
+
+def position(home: Home) -> Position | None:
+    """None if the file is absent, empty or damaged."""
+    try:
+        with open(home.corrections, "rb") as file:
+            epoch = _epoch(file.read(_HEADER.size))
+            if epoch is None:
+                return None
+            count = _whole_records(os.fstat(file.fileno()).st_size)
+            if not count:
+                return Position(epoch, 0)
+            file.seek(_HEADER.size + (count - 1) * RECORD.itemsize)
+            return Position(epoch, int(np.frombuffer(file.read(RECORD.itemsize), RECORD)["revision"][0]))
+    except FileNotFoundError:
+        return None
+
+
+def rewrite(home: Home, epoch: int, records: bytes) -> None:
+    home.write(home.corrections, _HEADER.pack(*_FORMAT, epoch) + records)
+
+
+def append(home: Home, records: bytes) -> None:
+    with open(home.corrections, "r+b") as file:
+        file.seek(_HEADER.size + _whole_records(os.fstat(file.fileno()).st_size) * RECORD.itemsize)
+        file.write(records)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _epoch(data: bytes) -> int | None:
+    if len(data) < _HEADER.size:
+        return None
+    *found, epoch = _HEADER.unpack_from(data)
+    return int(epoch) if tuple(found) == _FORMAT else None
+
+
+def _whole_records(size: int) -> int:
+    return (size - _HEADER.size) // RECORD.itemsize

@@ -1,0 +1,96 @@
+"""Where the home is, and the plain files in it that scoring reads."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+
+from spamfilter.errors import SpamFilterError
+from spamfilter.files import write_atomically
+
+
+class HomeError(SpamFilterError):
+    """The home or its database cannot be read or written."""
+
+
+class Home:
+    """The database is the record; `model` and `corrections` are copies from it. Naming one creates nothing."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self.folder = os.path.abspath(
+            os.path.expanduser(folder or os.environ.get("SPAMFILTER_HOME") or _default_folder())
+        )
+        self.model = os.path.join(self.folder, "active.model")
+        self.corrections = os.path.join(self.folder, "corrections")
+        self.database = os.path.join(self.folder, "mail.sqlite")
+        self.shared_mark = os.path.join(self.folder, "uses-shared-database")
+        self.refit_lock = os.path.join(self.folder, "refit.lock")
+
+    def create(self) -> None:
+        os.makedirs(self.folder, mode=0o700, exist_ok=True)
+        self.touch(self.corrections)
+
+    def touch(self, path: str) -> None:
+        if not os.path.exists(path):
+            with contextlib.suppress(FileExistsError):
+                os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+                self._set_first_permissions(path)
+
+    def write(self, path: str, data: bytes) -> None:
+        """Replace a file whole. The caller holds `publishing`, so any draft here is from a killed process."""
+        for name in os.listdir(self.folder):
+            if name.startswith(f".{os.path.basename(path)}.") and name.endswith(".tmp"):
+                os.unlink(os.path.join(self.folder, name))
+        is_new = not os.path.exists(path)
+        write_atomically(path, data, new_mode=0o600)
+        if is_new:
+            self._set_first_permissions(path)
+
+    def publishing(self) -> contextlib.AbstractContextManager[bool]:
+        return locked(self.folder, wait=True)
+
+    def _set_first_permissions(self, path: str) -> None:
+        # Root often trains a home that belongs to the mail server's user.
+        owner = os.stat(self.folder)
+        with contextlib.suppress(PermissionError):
+            os.chown(path, owner.st_uid, owner.st_gid)
+        # Whoever the admin has let read the corrections needs the first model too, but not the mail.
+        if path != self.database:
+            with contextlib.suppress(FileNotFoundError):
+                os.chmod(path, stat.S_IMODE(os.stat(self.corrections).st_mode))
+
+
+@contextlib.contextmanager
+def locked(path: str, wait: bool) -> Iterator[bool]:
+    """Hold a lock on a file or folder, against threads and processes alike. Yields whether it was had."""
+    import fcntl
+
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            held = True
+        except BlockingIOError:
+            held = False
+        yield held
+    finally:
+        # Closing is not enough if a forked child has a copy of the descriptor.
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
+
+
+def file_version(path: str) -> tuple[int, ...] | None:
+    """Changes when the file or its permissions do. None only if it is truly absent, not out of reach."""
+    try:
+        found = os.stat(path)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise HomeError(f"cannot read {path}: {error.strerror}") from error
+    return found.st_ino, found.st_size, found.st_ctime_ns
+
+
+def _default_folder() -> str:
+    import platformdirs
+
+    return platformdirs.user_data_dir("spamfilter")
