@@ -5,6 +5,7 @@ link hosts, unless mail with the other label is near too. Phishing clones real m
 """
 
 import zlib
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +35,7 @@ class Corrections:
 
     def label_for(self, raw: bytes, message: Message) -> Label | None:
         # Cheapest test first: most mail has no correction from its sender, and the rest has none like it.
-        sender = np.uint32(sender_key(message))
+        sender = np.uint32(text_key(message.sender_domain))
         same_sender = slice(self._senders.searchsorted(sender), self._senders.searchsorted(sender, "right"))
         if same_sender.start == same_sender.stop:
             return None
@@ -55,12 +56,13 @@ class Corrections:
         return Label.SPAM if copies[0] else Label.HAM
 
 
-def record(short_id: int, message: Message, label: Label, rivals: list[Message]) -> Records:
+def record(short_id: int, message: Message, label: Label, rivals: Iterable[Message]) -> Records:
     """What scoring needs to know of a correction. `rivals` is stored mail with the other label."""
     own = sketch(message)
     contested = any(_likeness(sketch(rival).astype(np.uint16), own) >= _NEAR for rival in rivals)
     covers_copies = bool(bands(own)) and not contested
-    fields = (0, short_id, sender_key(message), _links_key(message), label == Label.SPAM, covers_copies)
+    sender = text_key(message.sender_domain)
+    fields = (0, short_id, sender, _links_key(message), label == Label.SPAM, covers_copies)
     return np.array([(*fields, own.astype(np.uint16))], RECORD)
 
 
@@ -68,16 +70,13 @@ def message_id(raw: bytes) -> int:
     return int(identity(raw)[:16], 16)
 
 
-def sender_key(message: Message) -> int:
-    return _key(message.sender_domain)
+def text_key(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
 
 
 def _links_key(message: Message) -> int:
-    return _key(" ".join(sorted(message.link_hosts)))
-
-
-def _key(text: str) -> int:
-    return zlib.crc32(text.encode(errors="replace"))
+    # A clone can carry its harm in an attachment as well as behind a link.
+    return text_key(" ".join(sorted(message.link_hosts | {file.type for file in message.attachments})))
 
 
 def _likeness(sketches: NDArray[np.uint16], own: NDArray[np.uint32]) -> NDArray[np.float64]:

@@ -50,7 +50,7 @@ def read(home: Home) -> Records:
         return np.empty(0, RECORD)
     if _epoch(data) is None:
         raise HomeError(
-            f"{home.corrections} is damaged or from another release; `spamfilter train` writes it again"
+            f"{home.corrections} is damaged or from another release; `spamfilter models sync` writes it again"
         )
     return np.frombuffer(data, RECORD, _whole_records(len(data)), _HEADER.size)
 

@@ -1,0 +1,203 @@
+"""Kill `learn` and `train` at random moments, race two writers, and fill the disk.
+
+    python scripts/crash_test.py [--kills 200] [--small-disk FOLDER]
+
+After each blow, every correction that a command acknowledged must be stored and in force, the database must be
+sound, and the model must load. The disk is "full" through a limit on file size, and also for real if FOLDER is
+on a small file system of its own, which this script then fills.
+"""
+
+import argparse
+import contextlib
+import itertools
+import os
+import random
+import resource
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from spamfilter.labels import Label
+from spamfilter.service.active import ActiveFilter
+from spamfilter.service.learning import Learner
+from spamfilter.store.home import Home
+
+SAMPLES = Path(__file__).parent.parent / "corpora" / "samples"
+COMMAND = str(Path(sys.executable).with_name("spamfilter"))
+SMALL_DISK_BYTES = 1 << 30
+
+
+class Trial:
+    """A trained home, and the corrections that it has acknowledged."""
+
+    def __init__(self, folder, seed=0):
+        self.home = str(Path(folder) / "home")
+        self.random = random.Random(seed)
+        self.acknowledged = {}
+        self.tally = Counter()
+        self._numbers = itertools.count()
+        self._ham = [path.read_bytes() for path in sorted((SAMPLES / "ham").iterdir())]
+        self._spam = [path.read_bytes() for path in sorted((SAMPLES / "spam").iterdir())]
+        assert self.run(["train", str(SAMPLES)]) == 0
+
+    def run(self, arguments, stdin=b"", kill=None, file_limit=None):
+        """The exit status. `kill` waits for the moment at which to kill the command and its workers."""
+        with tempfile.TemporaryFile() as given:
+            given.write(stdin)
+            given.seek(0)
+            process = subprocess.Popen(
+                [COMMAND, *arguments, "--home", self.home],
+                stdin=given,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        if file_limit is not None:
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (file_limit, file_limit))
+        if kill:
+            kill(process)
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+        errors = process.communicate()[1].decode()
+        assert "Traceback" not in errors and "internal error" not in errors, errors
+        return process.returncode
+
+    def new_mail(self):
+        number = next(self._numbers)
+        label, samples = (Label.SPAM, self._spam) if number % 2 else (Label.HAM, self._ham)
+        return b"Subject: number %d\n" % number + samples[number // 2 % len(samples)], label
+
+    def learn(self, **blow):
+        raw, label = self.new_mail()
+        status = self.run(["learn", f"--{label}"], raw, **blow)
+        if status == 0:
+            self.acknowledged[raw] = label
+        return status
+
+    def train(self, **blow):
+        raw, label = self.new_mail()
+        return self.run(["train", "--force", f"--{label}", "-"], raw, **blow)
+
+    def verify(self):
+        # Scoring goes first, as opening the database could repair something.
+        active = ActiveFilter(self.home)
+        assert not active.model.is_starter
+        for raw, label in self.acknowledged.items():
+            result = active.score(raw)
+            assert result.learned and result.verdict == label, "a correction is not in force"
+        learner = Learner(self.home)
+        assert all(learner.label_of(raw) == label for raw, label in self.acknowledged.items()), "one is lost"
+        assert active.model.id in [version.id for version in learner.models()]
+        with contextlib.closing(sqlite3.connect(Home(self.home).database)) as connection:
+            assert connection.execute("PRAGMA quick_check").fetchall() == [("ok",)]
+
+    def kills(self, count):
+        """Most of a command's life is start-up, so the clock starts when it first writes to the database."""
+        spans = {}
+        for command in (self.learn, self.train):
+
+            def measure(process, command=command):
+                started = self._first_write(process)
+                process.wait()
+                spans[command] = time.monotonic() - started
+
+            command(kill=measure)
+        while self.tally["learn killed"] + self.tally["train killed"] < count:
+            command = self.learn if self.random.random() < 0.75 else self.train
+            # Squared, as the writing comes first and shutting down last.
+            delay = self.random.random() ** 2 * spans[command] * 1.2
+
+            def strike(process, delay=delay):
+                self._first_write(process)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(delay)
+
+            status = command(kill=strike)
+            assert status in (0, -signal.SIGKILL)
+            self.tally[f"{command.__name__} {'killed' if status else 'finished'}"] += 1
+            self.verify()
+            if self.random.random() < 0.2:
+                assert self.learn() == 0
+
+    def two_writers(self, rounds):
+        def write(_):
+            return [self.train() if turn % 10 == 1 else self.learn() for turn in range(rounds)]
+
+        with ThreadPoolExecutor(2) as pool:
+            assert not any(itertools.chain(*pool.map(write, range(2))))
+        self.tally["commands of two writers at once"] += 2 * rounds
+        self.verify()
+
+    def size_limits(self, limits):
+        for limit in limits:
+            self._with_little_room("under a file size limit", file_limit=limit)
+        self._recover()
+
+    def full_disk(self, rooms):
+        filler = Path(self.home).with_name("filler")
+        for room in rooms:
+            with open(filler, "wb") as file:
+                os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(self.home).free - room)
+            try:
+                self._with_little_room("on a full disk", verify_first=filler.unlink)
+            finally:
+                filler.unlink(missing_ok=True)
+        self._recover()
+
+    def _with_little_room(self, where, verify_first=None, **blow):
+        for command in (self.learn, self.train):
+            status = command(**blow)
+            assert status in (0, 2)
+            self.tally[f"{command.__name__} {'refused' if status else 'finished'} {where}"] += 1
+            assert not ActiveFilter(self.home).model.is_starter
+        if verify_first:
+            verify_first()
+        self.verify()
+
+    def _recover(self):
+        assert self.learn() == self.train() == self.run(["status"]) == 0
+        self.verify()
+
+    def _first_write(self, process):
+        log = Path(Home(self.home).database + "-wal")
+        while process.poll() is None:
+            with contextlib.suppress(FileNotFoundError):
+                if log.stat().st_size:
+                    break
+            time.sleep(0.001)
+        return time.monotonic()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--small-disk", metavar="FOLDER")
+    options = parser.parse_args()
+    if options.small_disk and shutil.disk_usage(options.small_disk).total > SMALL_DISK_BYTES:
+        parser.error("--small-disk will be filled, so it must be a file system of at most 1 GiB")
+    os.environ.pop("SPAMFILTER_DATABASE", None)
+    rooms = [0, *(4096 << shift for shift in range(0, 14))]
+    with tempfile.TemporaryDirectory() as folder:
+        trial = Trial(folder)
+        trial.kills(options.kills)
+        trial.two_writers(20)
+        trial.size_limits(rooms)
+        trials = [trial]
+    if options.small_disk:
+        with tempfile.TemporaryDirectory(dir=options.small_disk) as folder:
+            trials.append(Trial(folder))
+            trials[-1].full_disk(rooms)
+    for what, count in sorted(sum((trial.tally for trial in trials), Counter()).items()):
+        print(f"{count:5} {what}")
+    print(f"{sum(len(trial.acknowledged) for trial in trials):5} corrections acknowledged, none lost")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""spamfilter learn"""
+
+from collections.abc import Iterable, Iterator
+
+import click
+
+from spamfilter.cli.options import home_option
+from spamfilter.cli.output import say
+from spamfilter.cli.reading import exit_if_unread, reading_options
+from spamfilter.errors import SourceError
+from spamfilter.labels import Label
+from spamfilter.sources.item import Mail
+from spamfilter.sources.reader import Reader
+
+
+@click.command("learn")
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1)
+@click.option("--spam", is_flag=True, help="The mail is spam.")
+@click.option("--ham", is_flag=True, help="The mail is legitimate.")
+@click.option("--forget", is_flag=True, help="Delete the mail from the home, whatever its label.")
+@click.option(
+    "--attached", is_flag=True, help="Take the messages attached to each one, and not the covering note."
+)
+@home_option
+@reading_options
+def command(
+    sources: tuple[str, ...],
+    spam: bool,
+    ham: bool,
+    forget: bool,
+    attached: bool,
+    home: str | None,
+    reader: Reader,
+) -> None:
+    """Correct the filter, with effect at once.
+
+    The label holds for the message and its near copies, and goes into the next model. With no SOURCE, reads
+    standard input. To teach whole folders, use `train`.
+
+    \b
+    Example:
+      spamfilter learn --spam missed.eml
+      spamfilter learn --ham < rescued.eml
+    """
+    if spam + ham + forget != 1:
+        raise click.UsageError("give exactly one of --spam, --ham and --forget")
+    if not sources and click.get_text_stream("stdin").isatty():
+        raise click.UsageError("name a message, or pipe one to standard input")
+    from spamfilter.service.learning import Learner
+
+    label = None if forget else Label.SPAM if spam else Label.HAM
+    mails = reader.read(sources or ["-"])
+    given = 0
+
+    def lessons() -> Iterator[Mail]:
+        nonlocal given
+        for mail in _attachments(mails, reader) if attached else mails:
+            given += 1
+            yield mail._replace(label=label)
+
+    changed = Learner(home).learn_many(lessons())
+    if not given and not reader.failures:
+        raise SourceError("found no mail to learn")
+    messages = f"{changed:,} message{'' if changed == 1 else 's'}"
+    rest = (
+        f"; {given - changed:,} {'not in the home' if forget else 'already learned'}"
+        if given > changed
+        else ""
+    )
+    say(f"Forgot {messages}{rest}" if forget else f"Learned {messages} as {label}{rest}")
+    exit_if_unread(reader)
+
+
+def _attachments(mails: Iterable[Mail], reader: Reader) -> Iterator[Mail]:
+    from spamfilter.mail.identity import attached_messages
+
+    for mail in mails:
+        found = [raw for raw in attached_messages(mail.raw) if raw.strip()]
+        if not found:
+            reader.failures.append(f"{mail.source}: no message is attached to it")
+        for number, raw in enumerate(found, 1):
+            yield Mail(f"{mail.source}, attachment {number}", raw)

@@ -1,0 +1,178 @@
+"""Fitting a model on everything in the home, and activating it if it passes the check."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from spamfilter.errors import ModelError, TrainingError
+from spamfilter.labels import Label
+from spamfilter.scoring.model import STARTER_PATH, Model
+from spamfilter.scoring.settings import Settings
+from spamfilter.service import check
+from spamfilter.service.active import ActiveFilter
+from spamfilter.service.batch import Batch
+from spamfilter.service.learning import Learner
+from spamfilter.service.status import lacking_for_first_refit
+from spamfilter.sources.item import Mail
+from spamfilter.store import messages, versions
+from spamfilter.store.database import read_state, set_state
+from spamfilter.store.home import file_version
+from spamfilter.store.messages import Standing
+from spamfilter.store.publishing import publish_model
+from spamfilter.training.corpus import Corpus, collect
+from spamfilter.training.fit import fit, lacking
+
+
+class Trained(NamedTuple):
+    model: Model
+    corpus: Corpus
+    path: str
+    notes: list[str]
+
+
+def train_home(
+    home: str | None,
+    mails: Iterable[Mail] | None,
+    settings: Callable[[Settings], Settings],
+    *,
+    force: bool = False,
+    jobs: int | None = None,
+    progress: Callable[[str], None] | None = None,
+    before_fit: Callable[[Corpus], None] | None = None,
+) -> Trained:
+    """Add `mails`, fit and activate. `settings` maps the active model's settings to the new ones.
+
+    The mail is stored together with its model, so a refusal or a crash leaves the home as it was. Only when
+    there is too little to fit is it stored alone.
+    """
+    learner = Learner(home)
+    database = learner.database
+    if mails is None and not database.exists():
+        raise TrainingError(f"{database.home.folder} holds no mail yet; name some with --ham and --spam")
+    database.home.create()
+    with tempfile.TemporaryFile(dir=database.home.folder) as spool:
+        batch = Batch(spool, mails or (), jobs)
+        with database.refitting(wait=True):
+            attempt = _Attempt(learner, batch, force)
+            notes = [] if mails is None else [batch.describe(attempt.kept)]
+            wanted = settings(attempt.active.settings if not attempt.active.is_starter else Settings())
+            if not force:
+                check.labels(attempt.baseline, attempt.labels)
+            if shortage := lacking(*attempt.counts()):
+                with database.writing() as connection:
+                    messages.add_training_mail(connection, batch.distinct())
+                raise TrainingError(f"{shortage}. The home keeps what it has been given, so add the rest")
+            corpus = collect(attempt.mail(), wanted.features, jobs, progress)
+            if before_fit:
+                before_fit(corpus)
+            model = fit(corpus, wanted, jobs, progress)
+            if not force:
+                attempt.check(model, corpus)
+            if attempt.active.is_starter:
+                notes += check.starter_doubts(attempt.active, corpus)
+            attempt.commit(model, "train")
+    learner.review_corrections(None if mails is None else batch.senders)
+    return Trained(model, corpus, database.home.model, notes)
+
+
+def refit(home: str | None) -> str | None:
+    """Refit if corrections are waiting and nobody else is at it. Says what happened, if anything did."""
+    learner = Learner(home)
+    if not learner.database.exists():
+        return None
+    with learner.database.refitting(wait=False) as ours:
+        state = learner.state()
+        if not ours or state.revision == state.settled_revision:
+            return None
+        attempt = _Attempt(learner, None)
+        try:
+            model = _fit_unattended(attempt)
+        except TrainingError as error:
+            with learner.database.writing() as connection:
+                set_state(connection, settled_revision=attempt.state.revision, refusal=str(error))
+            return f"no refit: {error}"
+        if not attempt.commit(model, versions.REFIT):
+            return "the refit was dropped, as the active model was changed meanwhile"
+        return f"refitted on {len(attempt.labels):,} messages; model {model.id} is active"
+
+
+def activate(home: str | None, model: Model) -> None:
+    """Record and activate the active model with new thresholds."""
+    learner = Learner(home)
+    learner.sync()
+    untuned = ActiveFilter(home).model
+    with learner.database.writing() as connection:
+        versions.activate(connection, model, "tune", versions.baseline(connection, untuned))
+    publish_model(learner.database)
+
+
+def _fit_unattended(attempt: "_Attempt") -> Model:
+    is_first = attempt.active.is_starter
+    if shortage := (lacking_for_first_refit if is_first else lacking)(*attempt.counts()):
+        raise TrainingError(shortage)
+    check.labels(attempt.baseline, attempt.labels)
+    settings = Settings() if is_first else attempt.active.settings
+    corpus = collect(attempt.mail(), settings.features, jobs=1)
+    model = fit(corpus, settings, jobs=1)
+    attempt.check(model, corpus)
+    if is_first and (doubts := check.starter_doubts(attempt.active, corpus)):
+        raise TrainingError(doubts[0])
+    return model
+
+
+class _Attempt:
+    """The home as it stood when a fit began, with the batch laid over it. Corrections go on meanwhile."""
+
+    def __init__(self, learner: Learner, batch: Batch | None, force: bool = False) -> None:
+        self._database, home = learner.database, learner.database.home
+        self._batch = batch
+        self.state = learner.state()
+        try:
+            learner.sync()
+            self.active = Model.load(home.model if file_version(home.model) else STARTER_PATH)
+        except ModelError as error:
+            if not force:
+                raise ModelError(f"{error}; `spamfilter train --force` replaces it") from error
+            self.active = Model.load(STARTER_PATH)
+        with self._database.reading() as connection:
+            self.kept: Mapping[int, Standing] = messages.standings(connection)
+            self.baseline = None if self.active.is_starter else versions.baseline(connection, self.active)
+        self.labels = {short_id: standing.label for short_id, standing in self.kept.items()}
+        for short_id, label in batch.labels.items() if batch else ():
+            if label and not (short_id in self.kept and self.kept[short_id].is_correction):
+                self.labels[short_id] = label
+
+    def counts(self) -> tuple[int, int]:
+        counts = Counter(self.labels.values())
+        return counts[Label.HAM], counts[Label.SPAM]
+
+    def mail(self) -> Iterator[Mail]:
+        for mail in messages.stream(self._database):
+            if mail.id in self.kept:
+                yield Mail(mail.source, mail.raw, self.labels[mail.id])
+        for mail in self._batch or ():
+            if mail.id not in self.kept:
+                yield Mail(mail.source, mail.raw, mail.label)
+
+    def check(self, model: Model, corpus: Corpus) -> None:
+        if self.baseline is not None:
+            check.model(self.active, self.baseline, model, corpus)
+
+    def commit(self, model: Model, reason: str) -> bool:
+        with self._database.writing() as connection:
+            now = read_state(connection)
+            # A rollback or new thresholds outrank a refit that nobody asked for.
+            chosen_meanwhile = (now.active, now.settled_revision) != (
+                self.state.active,
+                self.state.settled_revision,
+            )
+            if reason == versions.REFIT and chosen_meanwhile:
+                return False
+            if self._batch:
+                messages.add_training_mail(connection, self._batch.distinct())
+            versions.activate(connection, model, reason, model.held_out)
+            revision = self.state.revision
+            set_state(connection, fitted_revision=revision, settled_revision=revision, refusal=None)
+        publish_model(self._database)
+        return True

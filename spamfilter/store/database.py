@@ -1,0 +1,192 @@
+"""The connection to SQLite in the home, or to PostgreSQL at $SPAMFILTER_DATABASE."""
+
+import contextlib
+import os
+import weakref
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from spamfilter.store import schema
+from spamfilter.store.home import Home, HomeError, file_version, locked
+
+URL_VARIABLE = "SPAMFILTER_DATABASE"
+
+# Long enough for another writer to store a large training batch.
+_SQLITE_WAIT_SECONDS = 120
+_SQLITE_PRAGMAS = ("synchronous=FULL", "secure_delete=ON", f"journal_size_limit={16 << 20}")
+# A host that has vanished must not hang a command, or keep the refit lock, for TCP's default of hours.
+_POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
+_SCHEMA_LOCK, _REFIT_LOCK = 0x5350414D01, 0x5350414D02
+
+
+class State(NamedTuple):
+    revision: int = 0
+    fitted_revision: int = 0
+    settled_revision: int = 0
+    epoch: int = 0
+    active: str | None = None
+    refusal: str | None = None
+
+
+def read_state(connection: sa.Connection) -> State:
+    return State(*connection.execute(sa.select(schema.state)).one())
+
+
+def set_state(connection: sa.Connection, **values: object) -> None:
+    connection.execute(schema.state.update().values(values))
+
+
+class Database:
+    """Connects, and creates what is missing, on first use. Safe between threads, but not across a fork."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        url = os.environ.get(URL_VARIABLE)
+        self.is_shared = bool(url)
+        self._engine = _postgresql(url) if url else _sqlite(home.database)
+        self.name = (
+            self._engine.url.set(drivername="postgresql", query={}).render_as_string()
+            if url
+            else home.database
+        )
+        self._ready = False
+        weakref.finalize(self, self._engine.dispose)
+
+    def exists(self) -> bool:
+        """Whether it can be read without creating anything."""
+        if self._ready:
+            return True
+        if not self.is_shared:
+            self._refuse_a_second_record()
+            return file_version(self.home.database) is not None
+        with self._connect() as connection:
+            return sa.inspect(connection).has_table(schema.version.name)
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        self._prepare()
+        with self._connect() as connection:
+            yield connection
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One transaction, durable once the block ends. No other writer runs meanwhile."""
+        with self.reading() as connection:
+            set_state(connection, revision=schema.state.c.revision)
+            yield connection
+            connection.commit()
+
+    @contextlib.contextmanager
+    def refitting(self, wait: bool) -> Iterator[bool]:
+        """Yields whether this process now has the only right to refit, on any host. A crash frees it."""
+        self._prepare()
+        if not self.is_shared:
+            self.home.touch(self.home.refit_lock)
+            with locked(self.home.refit_lock, wait) as held:
+                yield held
+            return
+        with self._connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            # The lock belongs to the session, which must end with this block and not return to the pool.
+            connection.detach()
+            take = sa.func.pg_advisory_lock if wait else sa.func.pg_try_advisory_lock
+            yield connection.scalar(sa.select(take(_REFIT_LOCK))) is not False
+
+    def erase_deleted(self) -> None:
+        """Leave no copy of deleted rows in the database's files, as far as the database allows."""
+        with self.reading() as connection:
+            if self.is_shared:
+                connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM messages")
+            elif connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise HomeError(
+                    f"{self.name} is busy, and its log may still hold the message; forget it again"
+                )
+
+    @contextlib.contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise HomeError(f"cannot use the database {self.name}: {cause}") from None
+
+    def _prepare(self) -> None:
+        if self._ready:
+            return
+        self.home.create()
+        with self.home.publishing():
+            if not self.is_shared:
+                self._refuse_a_second_record()
+                self.home.touch(self.home.database)
+            with self._connect() as connection:
+                if _revision(connection) != schema.REVISION:
+                    self._migrate(connection)
+            if self.is_shared:
+                self.home.touch(self.home.shared_mark)
+        self._ready = True
+
+    def _migrate(self, connection: sa.Connection) -> None:
+        if self.is_shared:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+        else:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            # The driver would run each CREATE in a transaction of its own.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        if sa.inspect(connection).has_table(schema.version.name):
+            from spamfilter.store.migrations.upgrade import upgrade
+
+            upgrade(connection)
+        else:
+            schema.create(connection)
+        connection.commit()
+
+    def _refuse_a_second_record(self) -> None:
+        # A hook or cron job that lacks the variable would otherwise learn into a database that nobody reads.
+        if os.path.exists(self.home.shared_mark):
+            raise HomeError(
+                f"this home uses a shared database: set {URL_VARIABLE}, "
+                f"or delete {self.home.shared_mark} to use SQLite"
+            )
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table(schema.version.name):
+        return None
+    return connection.scalar(sa.select(schema.version))
+
+
+def _sqlite(path: str) -> sa.Engine:
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=path),
+        connect_args={"timeout": _SQLITE_WAIT_SECONDS},
+        hide_parameters=True,
+        max_overflow=-1,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def set_pragmas(connection: Any, _: object) -> None:
+        for pragma in _SQLITE_PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql(text: str) -> sa.Engine:
+    # No message here may quote the text, which holds the password. A second @ would put part of it in the host.
+    wrong = HomeError(
+        f"{URL_VARIABLE} must look like postgresql://USER:PASSWORD@HOST/DATABASE, with %40 for any other @"
+    )
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise wrong from None
+    if url.get_backend_name() not in ("postgresql", "postgres") or text.count("@") > 1:
+        raise wrong
+    url = url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **url.query})
+    try:
+        return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, max_overflow=-1)
+    except ImportError as error:
+        raise HomeError("PostgreSQL needs its driver: pip install 'spamfilter[postgresql]'") from error

@@ -1,0 +1,1 @@
+"""Alembic migrations. Imported only when a database is not at the current revision."""
