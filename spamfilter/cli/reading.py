@@ -22,11 +22,15 @@ _READING_OPTIONS = (
         multiple=True,
         help="A label in a table that means spam; the rest are ham. May be repeated.",
     ),
+    click.option("--encoding", metavar="NAME", help="A table's encoding.  [default: detected]"),
 )
 _SOURCE_OPTIONS = (
     click.argument("sources", metavar="[SOURCE]...", nargs=-1),
     click.option("--ham", metavar="SOURCE", multiple=True, help="Legitimate mail. May be repeated."),
     click.option("--spam", metavar="SOURCE", multiple=True, help="Spam. May be repeated."),
+    click.option(
+        "--include-filtered", is_flag=True, help="Also take an account's Junk that this filter called spam."
+    ),
 )
 
 

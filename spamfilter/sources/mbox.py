@@ -1,11 +1,134 @@
-"""The mbox format."""
+"""The mbox format, with or without `>From` quoting and Content-Length.
+
+Many writers leave a body's `From ` lines unquoted, so such a line starts a message only if it
+is shaped like an envelope, and lies outside a body whose Content-Length proves right.
+"""
 
 import re
-from collections.abc import Iterable
-from typing import BinaryIO
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO
+
+from spamfilter.sources.item import MAX_MESSAGE_BYTES
+
+_BLOCK_BYTES = 1 << 20
+_LOOKAHEAD = 1024  # More than _SEPARATOR can match.
+_HEADER_BYTES = 1 << 16
+
+_SEPARATOR = re.compile(
+    rb"""From\ (?:
+        [^\r\n]{0,320}? [A-Z][a-z]{2}\ [A-Z][a-z]{2}\ [\ \d]?\d\ [\ \d]\d:\d\d:\d\d   # a ctime date is proof
+        (?:\ [-+\w]{1,6}){0,2}\ \d{4} (?:\ [-+\w]{1,6})?\ {0,9}\r?\n
+      | (?: - | MAILER-DAEMON | <> | [^\s@]{1,160}@\S{1,160}                      # else a header must follow
+          | [^\r\n]{0,320}? (?: \d:\d\d:\d\d | \d:\d\d\ (?:[-+A-Z\d]{1,5}\ )?\d{4} ) [^\r\n]{0,80}
+        )? \ {0,9}\r?\n (?= >From\  | [!-9;-~]{1,80}: )
+    )""",
+    re.VERBOSE,
+)
+_HEADER_END = re.compile(rb"\n\r?\n")
+_CONTENT_LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,12})\s", re.IGNORECASE)
+_LINE_ENDS = re.compile(rb"[\r\n]{0,8}")
+_LEAD_IN = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,8}")
 
 
-def write_mbox(file: BinaryIO, raws: Iterable[bytes]) -> None:
+def is_mbox(head: bytes) -> bool:
+    return _first_separator(head) is not None
+
+
+def read_mbox(head: bytes, read: Callable[[int], bytes]) -> Iterator[bytes]:
+    """The messages of the mbox that starts with `head` and goes on with `read`."""
+    return _Splitter(head, read).messages()
+
+
+def write_mbox(file: IO[bytes], raws: Iterable[bytes]) -> None:
     for raw in raws:
-        body = re.sub(rb"(?m)^(?=>*From )", b">", raw)
-        file.write(b"From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n" + body.removesuffix(b"\n") + b"\n\n")
+        quoted = re.sub(rb"(?m)^(?=>*From )", b">", raw[_first_separator(raw) or 0 :])
+        file.write(b"From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n")
+        file.write(quoted)
+        file.write(b"\n" if quoted.endswith(b"\n") else b"\n\n")
+
+
+def header_end(raw: bytes | bytearray) -> int:
+    """Where the body starts, looking no further than real headers reach."""
+    blank_line = _HEADER_END.search(raw, 0, _HEADER_BYTES)
+    return blank_line.end() if blank_line else min(len(raw), _HEADER_BYTES)
+
+
+def _first_separator(head: bytes | bytearray) -> int | None:
+    """Where the separator line that opens `head` ends."""
+    separator = _SEPARATOR.match(head, _skip(_LEAD_IN, head, 0))
+    return separator.end() if separator else None
+
+
+def _skip(pattern: re.Pattern[bytes], data: bytes | bytearray, start: int) -> int:
+    match = pattern.match(data, start)
+    return match.end() if match else start
+
+
+class _Splitter:
+    """The buffer always starts at the current message."""
+
+    def __init__(self, head: bytes, read: Callable[[int], bytes]) -> None:
+        self._buffer = bytearray(head)
+        self._read = read
+        self._ended = False
+
+    def messages(self) -> Iterator[bytes]:
+        self._fill(_LOOKAHEAD)
+        start = _first_separator(self._buffer)
+        while start is not None:
+            del self._buffer[:start]
+            end, start = self._bounds()
+            with memoryview(self._buffer) as view:
+                raw = bytes(view[: min(end, MAX_MESSAGE_BYTES + 1)])
+            yield raw if len(raw) > MAX_MESSAGE_BYTES else _unquoted(raw)
+
+    def _bounds(self) -> tuple[int, int | None]:
+        """Where this message ends, and where the next one starts."""
+        buffer = self._buffer
+        position = self._declared_end()
+        while True:
+            found = buffer.find(b"\nFrom ", position)
+            if found >= 0:
+                self._fill(found + _LOOKAHEAD)
+                if separator := _SEPARATOR.match(buffer, found + 1):
+                    return self._before_blank_line(found + 1), separator.end()
+                position = found + 1
+            elif self._ended:
+                return self._before_blank_line(len(buffer)), None
+            else:
+                del buffer[MAX_MESSAGE_BYTES + _LOOKAHEAD : -_LOOKAHEAD]
+                position = max(0, len(buffer) - len(b"From "))
+                self._fill(len(buffer) + 1)
+
+    def _declared_end(self) -> int:
+        """Just before the end that Content-Length gives, if a separator or the file's end is there."""
+        buffer = self._buffer
+        self._fill(_HEADER_BYTES)
+        body = header_end(buffer)
+        length = _CONTENT_LENGTH.search(buffer, 0, body)
+        # A message with no body may run into the next one's headers.
+        if not length or int(length[1]) > MAX_MESSAGE_BYTES or buffer.find(b"\nFrom ", 0, body) >= 0:
+            return 0
+        end = body + int(length[1])
+        self._fill(end + _LOOKAHEAD)
+        if end > len(buffer):
+            return 0
+        following = _skip(_LINE_ENDS, buffer, end)
+        if following == len(buffer) or _SEPARATOR.match(buffer, following):
+            return end - 1
+        return 0
+
+    def _before_blank_line(self, end: int) -> int:
+        if self._buffer.endswith(b"\n\n", 0, end):
+            return end - 1
+        return end - 2 if self._buffer.endswith(b"\n\r\n", 0, end) else end
+
+    def _fill(self, size: int) -> None:
+        while len(self._buffer) < size and not self._ended:
+            block = self._read(_BLOCK_BYTES)
+            self._buffer += block
+            self._ended = not block
+
+
+def _unquoted(raw: bytes) -> bytes:
+    return re.sub(rb"(?m)^>(?=>*From )", b"", raw) if b">From " in raw else raw

@@ -1,61 +1,65 @@
 """Whatever the user names, as a stream of raw mail."""
 
+import errno
 import os
-import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label
 from spamfilter.sources.item import Mail
+from spamfilter.sources.opening import STANDARD_INPUT, Opener
+from spamfilter.sources.options import ReadOptions
+from spamfilter.sources.tally import Tally
+
+__all__ = ["ReadOptions", "Reader"]
 
 Paths = Iterable[str | os.PathLike[str]]
 
 
-class ReadOptions(NamedTuple):
-    text_column: str | None = None
-    label_column: str | None = None
-    spam_label: tuple[str, ...] = ()
-
-
 class Reader:
+    """Reads files, mailboxes, folders, archives and tables; "-" is standard input.
+
+    A missing path raises SourceError at once. An unreadable file goes into `failures`, and the rest is read.
+    """
+
     def __init__(self, options: ReadOptions | None = None) -> None:
-        self.options = options or ReadOptions()
-        self.failures: list[str] = []
-        self._counts: Counter[Label | None] = Counter()
+        self._options = options or ReadOptions()
+        self._tally = Tally()
+
+    @property
+    def failures(self) -> list[str]:
+        return self._tally.failures
 
     def read(self, paths: Paths) -> Iterator[Mail]:
-        return self._read([(os.fspath(path), None) for path in paths])
+        """Every message, in source order and with no label."""
+        opener = Opener(self._options, self._tally, labelled=False)
+        return (mail for path in _existing(paths) for mail in opener.source(path, None))
 
     def read_labelled(self, sources: Paths = (), ham: Paths = (), spam: Paths = ()) -> Iterator[Mail]:
+        """The messages to learn from. Those in `sources` get their labels from layout or from a column."""
         groups = ((sources, None), (ham, Label.HAM), (spam, Label.SPAM))
-        named = [(os.fspath(path), label) for paths, label in groups for path in paths]
-        return (mail for mail in self._read(named) if mail.label)
+        return self._labelled([(path, label) for paths, label in groups for path in _existing(paths)])
 
     def summary(self) -> list[str]:
-        return [f"Read {count:,} {label or 'unlabelled'}" for label, count in self._counts.items()]
+        """What has been read from where under which label, and what was skipped and why."""
+        return self._tally.lines()
 
-    def _read(self, named: list[tuple[str, Label | None]]) -> Iterator[Mail]:
-        for path, _ in named:
-            if path != "-" and not os.path.exists(path):
-                raise SourceError(f"{path}: no such file or folder")
-        return (mail for path, label in named for mail in self._walk(path, label, label))
+    def _labelled(self, named: list[tuple[str, Label | None]]) -> Iterator[Mail]:
+        opener = Opener(self._options, self._tally, labelled=True)
+        for path, label in named:
+            yield from opener.source(path, label)
+        if named and not self._tally.read:
+            causes = [*self.failures, *(f"skipped {skipped}" for skipped in self._tally.skips())]
+            raise SourceError(f"no mail to use: {'; '.join(causes[:3]) or f'{named[0][0]} is empty'}")
 
-    def _walk(self, path: str, given: Label | None, label: Label | None) -> Iterator[Mail]:
-        if path == "-":
-            yield Mail(path, sys.stdin.buffer.read(), label)
-        elif os.path.isdir(path):
-            name = os.path.basename(os.path.normpath(path))
-            label = given or (Label(name) if name in ("ham", "spam") else label)
-            for child in sorted(os.listdir(path)):
-                yield from self._walk(os.path.join(path, child), given, label)
-        else:
-            try:
-                with open(path, "rb") as file:
-                    raw = file.read()
-            except OSError as error:
-                self.failures.append(f"{path}: {error.strerror}")
-                return
-            self._counts[label] += 1
-            yield Mail(path, raw, label)
+
+def _existing(paths: Paths) -> list[str]:
+    names = [os.fspath(path) for path in paths]
+    for name in names:
+        try:
+            if name != STANDARD_INPUT:
+                os.stat(name)
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR):
+                raise SourceError(f"{name}: no such file or folder") from None
+    return names

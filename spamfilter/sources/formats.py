@@ -1,0 +1,89 @@
+"""Telling what a file is from its first bytes. The name decides only what they leave open."""
+
+import re
+from enum import Enum
+
+from spamfilter.mail.headers import looks_like_mail
+from spamfilter.sources.mbox import is_mbox
+from spamfilter.sources.vocabulary import looks_like_table
+
+HEAD_BYTES = 1 << 16
+
+
+class Kind(Enum):
+    MAIL = "mail"
+    MBOX = "mbox"
+    EMLX = "emlx"
+    TEXT = "text"
+    TABLE = "table"
+    BINARY = "binary"
+    GZIP = "gzip"
+    BZIP2 = "bzip2"
+    XZ = "xz"
+    TAR = "tar"
+    ZIP = "zip"
+    # Formats that we only recognise, in order to say so.
+    PST = "an Outlook mailbox (export it as mbox)"
+    OLE = "an Outlook .msg or old Office file (save it as .eml or .xlsx)"
+    PARQUET = "a Parquet table (save it as CSV)"
+    OTHER_ARCHIVE = "a 7z, RAR or Zstandard file (unpack it)"
+
+
+COMPRESSED = (Kind.GZIP, Kind.BZIP2, Kind.XZ)
+UNSUPPORTED = (Kind.PST, Kind.OLE, Kind.PARQUET, Kind.OTHER_ARCHIVE)
+
+_SIGNATURES = {
+    b"\x1f\x8b\x08": Kind.GZIP,
+    **{b"BZh%d1AY&SY" % level: Kind.BZIP2 for level in range(1, 10)},
+    b"\xfd7zXZ\0": Kind.XZ,
+    b"PK\x03\x04": Kind.ZIP,
+    b"PK\x05\x06": Kind.ZIP,
+    b"!BDN": Kind.PST,
+    b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": Kind.OLE,
+    b"PAR1\x15": Kind.PARQUET,
+    b"7z\xbc\xaf\x27\x1c": Kind.OTHER_ARCHIVE,
+    b"Rar!\x1a\x07": Kind.OTHER_ARCHIVE,
+    b"\x28\xb5\x2f\xfd": Kind.OTHER_ARCHIVE,
+}
+_ANY_SIGNATURE = tuple(_SIGNATURES)
+_TAR_SIGNATURES = (b"ustar\0", b"ustar  \0")
+_TAR_SIGNATURE_OFFSET = 257
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson")
+# These spare most mail the cost of reading its headers twice.
+_USUAL_STARTS = (b"Return-Path:", b"Received:", b"Delivered-To:", b"Subject:", b"MIME-Version:")
+_EMLX_LENGTH = re.compile(rb"(\d{1,10}) {0,10}\r?\n")
+
+
+def kind_of(head: bytes, name: str) -> Kind:
+    if head.startswith(_TAR_SIGNATURES, _TAR_SIGNATURE_OFFSET) and b"\n" not in head[:_TAR_SIGNATURE_OFFSET]:
+        return Kind.TAR
+    if head.startswith(_ANY_SIGNATURE):
+        return next(kind for signature, kind in _SIGNATURES.items() if head.startswith(signature))
+    if is_mbox(head):
+        return Kind.MBOX
+    name = name.lower()
+    named_table = name.endswith(_TABLE_SUFFIXES)
+    if name.endswith(".eml") or head.startswith(_USUAL_STARTS) or looks_like_mail(head):
+        # A table's title can look like a header.
+        return Kind.TABLE if named_table and looks_like_table(head) else Kind.MAIL
+    length = _EMLX_LENGTH.match(head)
+    if length and (name.endswith(".emlx") or looks_like_mail(head[length.end() :])):
+        return Kind.EMLX
+    if named_table or looks_like_table(head):
+        return Kind.TABLE
+    return Kind.BINARY if b"\0" in head[:1024] and not head.startswith(_UTF16_MARKS) else Kind.TEXT
+
+
+def emlx_message(data: bytes) -> bytes:
+    """Apple Mail's file is a byte count, the message, and a property list."""
+    length = _EMLX_LENGTH.match(data)
+    if not length:
+        return data
+    start = length.end()
+    end = start + int(length[1])
+    if data.startswith(b"<?xml", end):
+        return data[start:end]
+    # The count goes stale when line ends are converted.
+    properties = data.rfind(b"<?xml") if b"</plist>" in data[-16:] else -1
+    return data[start:properties] if properties >= 0 else data[start:]

@@ -1,0 +1,169 @@
+"""What the names of folders and mailboxes, and the marks that mail programs leave, say about a label."""
+
+import re
+from collections.abc import Collection
+from enum import Enum
+from typing import NamedTuple
+
+from spamfilter.labels import Label
+from spamfilter.sources.mbox import header_end
+
+
+class Role(Enum):
+    HAM = "ham"
+    SPAM = "spam"
+    JUNK = "junk"  # Spam in an account, where a filter may have put it.
+    INBOX = "inbox"
+    LEFT_OUT = "in Trash, Drafts or Sent"
+    UNCLEAR = "in a mailbox whose name mentions spam (give it with --ham or --spam)"
+
+
+def _names(role: Role, names: str) -> dict[str, Role]:
+    return dict.fromkeys(names.split(","), role)
+
+
+_ROLES = {
+    **_names(Role.HAM, "ham,hams,easy ham,hard ham,not spam,non spam,notspam,nonspam,no spam,nospam"),
+    **_names(Role.HAM, "not junk,legit,legitimate"),
+    **_names(Role.SPAM, "spam,spams"),
+    **_names(Role.JUNK, "junk,junk mail,junkmail,junk email,junk e mail,bulk,bulk mail,spamverdacht"),
+    **_names(Role.JUNK, "courrier indésirable,indésirables,pourriel,correo no deseado,posta indesiderata"),
+    **_names(
+        Role.JUNK, "lixo eletrônico,ongewenste e mail,skräppost,спам,迷惑メール,垃圾邮件,垃圾郵件,스팸함"
+    ),
+    **_names(Role.INBOX, "inbox,posteingang,boîte de réception,bandeja de entrada,posta in arrivo,входящие"),
+    **_names(Role.LEFT_OUT, "trash,bin,deleted,deleted items,deleted messages,draft,drafts,templates"),
+    **_names(Role.LEFT_OUT, "sent,sent mail,sent items,sent messages,outbox,unsent messages,chat,chats"),
+    **_names(Role.LEFT_OUT, "papierkorb,gelöschte elemente,entwürfe,gesendet,gesendete elemente"),
+    **_names(Role.LEFT_OUT, "corbeille,éléments supprimés,brouillons,envoyés,messages envoyés"),
+    **_names(Role.LEFT_OUT, "éléments envoyés,papelera,borradores,enviados,cestino,bozze,posta inviata"),
+    **_names(Role.LEFT_OUT, "lixeira,rascunhos,prullenbak,concepten,verzonden,kosz,wysłane,корзина"),
+    **_names(Role.LEFT_OUT, "черновики,отправленные,ゴミ箱,下書き,送信済み,已删除邮件,草稿,已发邮件"),
+}
+_ACCOUNT_MARKS = ("Inbox", "INBOX", "inbox", "Inbox.mbox", "INBOX.mbox", "inbox.mbox", "INBOX.msf")
+_CONTAINER_SUFFIXES = re.compile(r"(?:\.(?:mbox|mbx|mbs|sbd|txt|tar|t?gz|t?bz2?|t?xz|zip))+$")
+_NAME_FILLER = re.compile(r"[\s\d_-]+")
+# Enron-Spam, then Ling-Spam.
+_CORPUS_NAME = re.compile(r"(?:.*\.(ham|spam)|(spmsg)[a-z]?\d+|\d+-\d+msg\d+)\.txt")
+_MAILBOX_MARKS = re.compile(
+    rb"\nX-(?:Gmail-Labels:(?P<labels>.*(?:\n[ \t].*)*)"
+    rb"|Mozilla-Status: [0-9a-fA-F]{3}[89a-fA-F]|Status: [A-Z]*D|IMAP: \d)"
+)
+_HOUSEKEEPING = (
+    r"\..*|dovecot[-.].*|courier.*|cyrus\..*|maildir(?:folder|size)|subscriptions|cmds|table_of_contents"
+    r"|thumbs\.db|desktop\.ini|summary\.txt|(?:readme|licen[cs]e|copying)(?:\.\w+)?"
+    r"|.*\.(?:msf|dat|plist|emlxpart|lock|sieve|svbin)"
+)
+
+DELETED = "marked as deleted, or as a mailbox's own record"
+NO_LABEL = "with no label (use --ham or --spam, or folders named ham and spam)"
+
+
+class Place(NamedTuple):
+    """Where mail lies, as far as its label goes."""
+
+    where: str  # The source, or the folder in it that gave the label.
+    label: Label | None = None
+    given: bool = False  # The user gave the label. Layout may then leave mail out, but not relabel it.
+    left_out: str | None = None  # Why mail here is not learned.
+    in_account: bool = False
+    in_maildir: bool = False  # In cur/ or new/, where every file is one message.
+
+
+def folder_role(name: str) -> Role | None:
+    """Dates, numbers and suffixes do not count: 20030228_easy_ham_2.tar.bz2 is ham."""
+    if not name.isascii() or "&" in name:
+        name = _readable(name)
+    words = _NAME_FILLER.sub(" ", _CONTAINER_SUFFIXES.sub("", name.lower())).strip()
+    if words in _ROLES:
+        return _ROLES[words]
+    return Role.UNCLEAR if "spam" in words or "junk" in words or "quarantine" in words else None
+
+
+def is_maildir(children: Collection[str]) -> bool:
+    # Archives and copies often lose the empty ones.
+    return "cur" in children or ("new" in children and ("tmp" in children or "maildirfolder" in children))
+
+
+def is_housekeeping(name: str) -> bool:
+    return re.fullmatch(_HOUSEKEEPING, name, re.IGNORECASE) is not None
+
+
+def enter(place: Place, name: str, where: str, children: Collection[str] = ()) -> Place:
+    """The place inside the folder, mailbox or archive `name`."""
+    maildir = is_maildir(children)
+    account = maildir or any(mark in children for mark in _ACCOUNT_MARKS)
+    # Maildir++ writes its nesting with dots: .INBOX.Junk
+    for part in name.split(".") if maildir else (name,):
+        role = folder_role(part)
+        if role and (role is not Role.UNCLEAR or maildir or place.in_account):
+            place = _take_role(place, role, where)
+    if account:
+        place = place._replace(label=place.label or Label.HAM, in_account=True)
+    return place
+
+
+def of_file(place: Place, name: str) -> Place:
+    """The place of a file that holds one message, given its name."""
+    if place.in_maildir:
+        flags = name.rpartition("2,")[2] if "2," in name[-32:] else ""
+        if "T" in flags and place.label is Label.HAM:
+            return place._replace(left_out=DELETED)
+        return place._replace(left_out=Role.LEFT_OUT.value) if "D" in flags else place
+    if not place.given and name.endswith(".txt") and (match := _CORPUS_NAME.fullmatch(name)):
+        label = Label.SPAM if match[1] == "spam" or match[2] else Label.HAM
+        return place if label is place.label else place._replace(label=label)
+    return place
+
+
+def of_mbox_message(place: Place, raw: bytes) -> Place:
+    """The place of a message in an mbox, given the headers that Gmail or a mail program added."""
+    if place.given and place.label is Label.SPAM:
+        return place
+    for mark in _MAILBOX_MARKS.finditer(b"\n" + raw[: header_end(raw)]):
+        if mark["labels"] is None:
+            return place._replace(left_out=DELETED)
+        # Gmail's own header comes first. One that a sender wrote must not make spam into ham.
+        if place.label is not Label.SPAM or raw.startswith((b"X-GM-THRID:", b"X-Gmail-Labels:")):
+            return _with_gmail_labels(place, mark["labels"].decode(errors="replace"))
+    return place
+
+
+def contradicted(label: Label) -> str:
+    return f"filed as {label} inside a source given as {Label.SPAM if label is Label.HAM else Label.HAM}"
+
+
+def _take_role(place: Place, role: Role, where: str) -> Place:
+    if role in (Role.HAM, Role.SPAM, Role.JUNK):
+        label = Label.HAM if role is Role.HAM else Label.SPAM
+        if not place.given:
+            return place._replace(where=where, label=label, in_account=place.in_account or role is Role.JUNK)
+        return place if label is place.label else place._replace(left_out=contradicted(label))
+    if place.label is Label.SPAM and (place.given or role is not Role.LEFT_OUT):
+        return place
+    if role is Role.INBOX:
+        return place._replace(label=Label.HAM)
+    return place._replace(left_out=role.value)
+
+
+def _with_gmail_labels(place: Place, header: str) -> Place:
+    if "=?" in header:
+        from email.policy import default
+
+        header = str(default.header_factory("X-Gmail-Labels", " ".join(header[:4096].split())))
+    roles = {folder_role(name.strip(' "\r\n\t')) for name in header.split(",")}
+    place = place._replace(label=Label.HAM, in_account=True)
+    for role in (Role.JUNK, Role.SPAM, Role.LEFT_OUT, Role.UNCLEAR):
+        if role in roles:
+            return _take_role(place, role, place.where)
+    return place
+
+
+def _readable(name: str) -> str:
+    """Undoes macOS's split accents and the UTF-7 that IMAP servers use on disk."""
+    import unicodedata
+
+    def decode(match: re.Match[str]) -> str:
+        return f"+{match[1].replace(',', '/')}-".encode().decode("utf-7", "replace")
+
+    return unicodedata.normalize("NFC", re.sub(r"&([A-Za-z0-9+,]+)-", decode, name))

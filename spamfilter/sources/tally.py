@@ -1,0 +1,57 @@
+"""The account of what was read, skipped and unreadable."""
+
+from collections import Counter
+
+from spamfilter.labels import Label
+
+_MAX_PLACES_LISTED = 20
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.read: Counter[tuple[str, Label | None]] = Counter()
+        self.notes: dict[str, str] = {}
+        self.failures: list[str] = []
+        self._skipped: Counter[str] = Counter()
+        self._first_skipped: dict[str, str] = {}
+
+    def skip(self, source: str, reason: str) -> None:
+        self._skipped[reason] += 1
+        self._first_skipped.setdefault(reason, source)
+
+    def fail(self, source: str, error: Exception) -> None:
+        self.failures.append(f"{source}: {getattr(error, 'strerror', None) or error}")
+
+    def lines(self) -> list[str]:
+        places: dict[str, Counter[Label | None]] = {}
+        for (where, label), count in self.read.items():
+            places.setdefault(where, Counter())[label] = count
+        lines = []
+        for where in list(places)[:_MAX_PLACES_LISTED]:
+            note = f" ({self.notes[where]})" if where in self.notes else ""
+            lines.append(f"Read {_amounts(places.pop(where))} from {_named(where)}{note}")
+        if places:
+            rest: Counter[Label | None] = Counter()
+            for counts in places.values():
+                rest.update(counts)
+            lines.append(f"Read {_amounts(rest)} from {len(places):,} more")
+        lines += [f"Skipped {skipped}" for skipped in self.skips()]
+        if self.failures:
+            lines.append(f"Could not read {len(self.failures):,}")
+        return lines
+
+    def skips(self) -> list[str]:
+        return [
+            f"{count:,} {reason}: {_named(self._first_skipped[reason])}{', ...' if count > 1 else ''}"
+            for reason, count in self._skipped.most_common()
+        ]
+
+
+def _amounts(counts: Counter[Label | None]) -> str:
+    return " and ".join(
+        f"{counts[label]:,} {label or 'unlabelled'}" for label in (*Label, None) if counts[label]
+    )
+
+
+def _named(source: str) -> str:
+    return "standard input" if source == "-" else source
