@@ -1,0 +1,77 @@
+"""Transfer encodings, charsets and encoded words. Nothing here raises on damaged input."""
+
+import binascii
+import re
+
+import webencodings
+
+# Mail clients read these, but the WHATWG table refuses them.
+_MAIL_ONLY_CODECS = {"utf-7": "utf-7", "iso-2022-kr": "iso2022_kr", "hz-gb-2312": "hz"}
+_UNLABELLED_CODECS = ["cp1252", "gb18030", "cp949", "cp932", "euc_jp", "big5", "koi8_r", "cp1251", "utf_16"]
+_BASE64_FOOTER = re.compile(rb"\n(?:--|__|\r?\n[^ \n]++ \S)")
+_MAX_BASE64_RUNS = 1000
+
+
+def to_text(data: bytes, charset: str = "") -> str:
+    if charset in _MAIL_ONLY_CODECS:
+        return data.decode(_MAIL_ONLY_CODECS[charset], "replace")
+    if charset and (encoding := webencodings.lookup(charset)):
+        text: str = webencodings.decode(data, encoding)[0]
+        return text
+    try:
+        return data.decode()  # RFC 6532: unlabelled 8-bit mail is UTF-8
+    except UnicodeDecodeError:
+        import charset_normalizer
+
+        return str(charset_normalizer.from_bytes(data, cp_isolation=_UNLABELLED_CODECS).best() or "") or (
+            data.decode(errors="replace")
+        )
+
+
+def undo_transfer_encoding(data: bytes, encoding: str) -> bytes:
+    if encoding == "quoted-printable":
+        return binascii.a2b_qp(data)
+    if encoding != "base64":
+        return data
+    footer = b""
+    if found := _BASE64_FOOTER.search(data):  # mailing lists append theirs in plain text
+        data, footer = data[: found.start()], data[found.start() :]
+    # Some mailers pad every line, and decoders stop at the first padding.
+    return b"".join(map(_decode_base64_run, data.split(b"=", _MAX_BASE64_RUNS))) + footer
+
+
+def _decode_base64_run(run: bytes) -> bytes:
+    try:
+        return binascii.a2b_base64(run + b"==")
+    except binascii.Error:  # one character is left over
+        return binascii.a2b_base64(run + b"A==")[:-1]
+
+
+def header_text(value: bytes, charset: str = "") -> str:
+    """An unfolded header. Raw bytes that are not UTF-8 are taken to be in `charset`, the body's."""
+    value = b" ".join(value.split())
+    if b"=?" not in value:
+        return _raw_header_text(value, charset)
+    from email.errors import HeaderParseError
+    from email.header import decode_header
+
+    try:
+        # Latin-1 carries raw bytes through, but for 0x85, which would be taken for a line end.
+        runs = decode_header(value.decode("latin-1").replace("\x85", "\\x85"))
+    except HeaderParseError:
+        return _raw_header_text(value, charset)
+    if isinstance(runs[0][0], str):
+        return _raw_header_text(value, charset)
+    return "".join(
+        to_text(run, label.partition("*")[0])
+        if label
+        else _raw_header_text(run.replace(b"\\x85", b"\x85"), charset)
+        for run, label in runs
+    )
+
+
+def _raw_header_text(value: bytes, charset: str) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return to_text(value, charset)

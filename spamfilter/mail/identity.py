@@ -1,0 +1,64 @@
+"""What makes two copies the same message, and how little of one needs keeping."""
+
+import hashlib
+import re
+
+from spamfilter.mail.headers import sender_of
+from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, Mime, Part
+from spamfilter.mail.parse import subject_of
+
+# Relays change line ends and wrapping, and mbox quoting adds ">".
+_CHANGED_IN_TRANSIT = b" \t\r\n>"
+_OMITTED = re.compile(rb"omitted:([0-9a-f]{32})\s*+")
+
+
+def identity(raw: bytes) -> str:
+    """A digest of the sender, the subject and every part. Message-ID is forgeable, and plays no part."""
+    mime = Mime(raw)
+    sender = sender_of(mime.fields)
+    parts = mime.text_parts()
+    read = set(parts)
+    digests = [
+        _digest(mime, part) if part in read else _attachment_digest(mime, part) for part in mime.leaves
+    ]
+    subject = subject_of(mime, parts[0].charset if parts else "")
+    return _hash("\n".join([sender, subject, *digests]).encode(errors="replace"))
+
+
+def slim(raw: bytes) -> bytes:
+    """The message with a digest in place of each body that we never read: same identity, same features."""
+    mime = Mime(raw)
+    read = set(mime.text_parts())
+    pieces, position = [], 0
+    for part in mime.leaves:
+        if part not in read and mime.raw.endswith((b"\n\n", b"\n\r\n"), 0, part.start):
+            pieces += [
+                mime.raw[position : part.start],
+                f"omitted:{_attachment_digest(mime, part)}\n".encode(),
+            ]
+            position = part.end
+    return b"".join([*pieces, mime.raw[position:]])
+
+
+def attached_messages(raw: bytes) -> list[bytes]:
+    """The messages forwarded as attachments, but not those attached to them in turn."""
+    mime = Mime(raw)
+    messages, done = [], 0
+    for part in sorted(mime.containers + mime.leaves, key=lambda part: part.start):
+        if part.type in ATTACHED_MESSAGE_TYPES and part.start >= done:
+            messages.append(mime.payload(part))
+            done = part.end
+    return messages
+
+
+def _attachment_digest(mime: Mime, part: Part) -> str:
+    omitted = _OMITTED.fullmatch(mime.raw, part.start, part.end)
+    return omitted[1].decode() if omitted else _digest(mime, part)
+
+
+def _digest(mime: Mime, part: Part) -> str:
+    return _hash(mime.payload(part).translate(None, _CHANGED_IN_TRANSIT))
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

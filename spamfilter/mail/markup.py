@@ -1,0 +1,63 @@
+"""HTML to the text, links and images that a reader sees.
+
+A tree builder takes quadratic time, or gigabytes, on crafted mail. Every pattern here is linear.
+"""
+
+import html
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from spamfilter.mail.hidden import split_hidden
+from spamfilter.mail.limits import MAX_LINKS
+
+_FLAGS = re.ASCII | re.IGNORECASE
+_UNSHOWN = "|".join(
+    rf"{name}\b[^<]*+(?:<(?!/{name}\b)[^<]*+)*+"
+    for name in ("style", "script", "title", "textarea", "iframe")
+)
+_BLOCK_NAMES = "t[dhr]|table|div|p|br|h[1-6r]|li|[uod]l|d[dt]|img|center|blockquote|pre|option|body|section"
+# Only a block tag leaves its ">" behind, to become a space: `V<b>i</b>agra` is one word.
+_MARKUP = re.compile(
+    rf"<(?:/?(?:{_BLOCK_NAMES})\b[^>]*+(>)?|!(?=--)[^-]*+(?:-(?!->)[^-]*+)*+(?:-->)?|{_UNSHOWN}|[a-z/!?][^>]*+>?)",
+    _FLAGS,
+)
+_REFERENCE = re.compile(
+    r"""<(?:(a)(?:rea)?|img)\s(?:[^<>=]*+=(?<!\shref=)(?<!\ssrc=)(?:"[^"<>]*+")?)*+[^<>=]*+=["'\s]*+"""
+    r"""([^\s"'<>]{0,500})[^<>]*+>?(?:<(?:b|u|span|font|strong)\b[^<>]*+>)*+([^<]{0,100})""",
+    _FLAGS,
+)
+_LONG_NUMBER = re.compile(r"&#(?=\d{9})0*+(\d{0,8})\d*+")
+
+
+class Page(NamedTuple):
+    text: str
+    hidden_text: str
+    links: list[tuple[str, str]]  # the target, and the text that stands for it
+    images: list[str]
+
+
+def read_html(source: str) -> Page:
+    shown, hidden = split_hidden(source)
+    links, images = [], []
+    for found in islice(_REFERENCE.finditer(shown), 2 * MAX_LINKS):
+        is_link, target, label = found.groups()
+        if "&#" in target:
+            target = _unescape(target)
+        if is_link:
+            links.append((target, label))
+        else:
+            images.append(target)
+    return Page(_text(shown), _text(hidden), links, images)
+
+
+def _text(source: str) -> str:
+    return _unescape("".join(filter(None, _MARKUP.split(source))).replace(">", " "))
+
+
+def _unescape(text: str) -> str:
+    if "&" not in text:
+        return text
+    # Preheaders are padded with hundreds of these two, and `unescape` makes a Python call for each.
+    text = text.replace("&nbsp;", " ").replace("&zwnj;", "\u200c")
+    return html.unescape(_LONG_NUMBER.sub(r"&#0\1", text))  # int() refuses thousands of digits

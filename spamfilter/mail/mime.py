@@ -1,0 +1,138 @@
+"""A message's MIME tree, flattened to its leaves.
+
+Parts are offsets into the raw bytes, so an attachment costs one search and no copy, and every
+limit applies before the work is done. Whatever cannot be split is kept as text, never dropped.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from spamfilter.mail import limits
+from spamfilter.mail.decoding import undo_transfer_encoding
+from spamfilter.mail.headers import Fields, is_mail_head, normalised, parameters, read_head
+
+ATTACHED_MESSAGE_TYPES = ("message/rfc822", "message/global")
+_TYPE = re.compile(rb"""[\s"]*+([\w.+-]{1,40}/[\w.+-]{1,100})""")
+_DELIMITER_END = re.compile(rb"(--)?[ \t]*+\r?(?:\n|\Z)")
+_ANY_DELIMITER = re.compile(rb"\n--(\S{1,200}+)[ \t]*+\r?\n[\w-]++:")
+
+
+class Part(NamedTuple):
+    type: str  # empty if the part declares none
+    charset: str
+    encoding: str
+    name: bytes
+    attached: bool
+    in_alternative: bool
+    start: int
+    end: int
+
+    @property
+    def is_text(self) -> bool:
+        return not self.type or self.type.startswith(("text/", "message/"))
+
+
+class Mime:
+    def __init__(self, raw: bytes) -> None:
+        self.raw = raw = normalised(raw[: limits.MAX_MESSAGE_BYTES + 1])
+        self.leaves: list[Part] = []
+        self.containers: list[Part] = []
+        self.defects = {limits.PAST_LIMIT} if len(raw) > limits.MAX_MESSAGE_BYTES else set()
+        self._head_bytes_left = limits.MAX_HEAD_BYTES
+        self._delimiters_left = limits.MAX_PARTS
+        self._scan_bytes_left = limits.MAX_SCANNED_BYTES
+        self.fields, body = self._read_head(0, len(raw))
+        if not is_mail_head(self.fields, raw, body):
+            self.fields, body = {}, 0
+        self._add(self.fields, body, len(raw), depth=0, in_alternative=False)
+
+    def payload(self, part: Part) -> bytes:
+        return undo_transfer_encoding(self.raw[part.start : part.end], part.encoding)
+
+    def text_parts(self) -> list[Part]:
+        """The parts whose text is read. Attached plain text counts only where there is no other."""
+        parts = [part for part in self.leaves if part.is_text]
+        inline = [part for part in parts if not part.attached or part.type == "text/html"]
+        if len(inline) < len(parts) and not any(self.raw[part.start : part.end].strip() for part in inline):
+            return parts
+        return inline
+
+    def _read_head(self, start: int, end: int) -> tuple[Fields, int]:
+        fields, body = read_head(self.raw, start, end, max(self._head_bytes_left, 256))
+        self._head_bytes_left -= body - start
+        if self._head_bytes_left < 0:
+            self.defects.add(limits.PAST_LIMIT)
+        return fields, body
+
+    def _add(self, fields: Fields, start: int, end: int, depth: int, in_alternative: bool) -> None:
+        content_type = fields.get(b"content-type", b"")
+        disposition = fields.get(b"content-disposition", b"")
+        declared = _TYPE.match(content_type)
+        options = parameters(content_type + b";" + disposition)
+        part = Part(
+            declared[1].decode().lower() if declared else "",
+            _keyword(options.get(b"charset", b"")),
+            _keyword(fields.get(b"content-transfer-encoding", b"")),
+            options.get(b"filename") or options.get(b"name", b""),
+            _keyword(disposition) == "attachment",
+            in_alternative,
+            start,
+            end,
+        )
+        if part.type.startswith("multipart/"):
+            children = self._children(part, options.get(b"boundary", b"").rstrip(), depth)
+        elif part.type in ATTACHED_MESSAGE_TYPES and part.encoding != "base64":
+            children = [(start, end)] if self._may_open(part, depth) else []
+        else:
+            self.leaves.append(part)
+            return
+        self.containers.append(part)
+        if not children:
+            self.leaves.append(part._replace(type="", attached=False))
+        for child_start, child_end in children:
+            child_fields, body = self._read_head(child_start, child_end)
+            if not is_mail_head(child_fields, self.raw, body):
+                child_fields, body = {}, child_start
+            self._add(child_fields, body, child_end, depth + 1, part.type == "multipart/alternative")
+
+    def _may_open(self, part: Part, depth: int) -> bool:
+        self._scan_bytes_left -= part.end - part.start
+        if depth < limits.MAX_DEPTH and self._scan_bytes_left > 0 and self._delimiters_left > 0:
+            return True
+        self.defects.add(limits.PAST_LIMIT)
+        return False
+
+    def _children(self, part: Part, boundary: bytes, depth: int) -> list[tuple[int, int]]:
+        if not self._may_open(part, depth):
+            return []
+        if boundary and (children := list(self._split(part, boundary))):
+            return children
+        self.defects.add("broken boundary")
+        stop = min(part.end, part.start + limits.MAX_FIELD_BYTES)
+        other = _ANY_DELIMITER.search(self.raw, part.start - 1, stop)
+        return list(self._split(part, other[1])) if other else []
+
+    def _split(self, part: Part, boundary: bytes) -> Iterator[tuple[int, int]]:
+        delimiter = b"\n--" + boundary
+        position, opened = part.start - 1, None
+        while (found := self.raw.find(delimiter, position, part.end)) >= 0:
+            self._delimiters_left -= 1
+            if self._delimiters_left < 0:
+                self.defects.add(limits.PAST_LIMIT)
+                break
+            position = found + len(delimiter)
+            if not (line_end := _DELIMITER_END.match(self.raw, position, part.end)):
+                continue
+            if opened is not None:
+                yield opened, max(found, opened)
+            if line_end[1]:
+                return
+            opened = line_end.end()
+        if opened is not None:
+            yield opened, part.end
+
+
+def _keyword(value: bytes) -> str:
+    words = value[:80].replace(b";", b" ").split()
+    return words[0].strip(b"\"'").decode("latin-1").lower() if words else ""

@@ -1,0 +1,45 @@
+"""Writing a verdict into a message's headers, and leaving every other byte alone."""
+
+import re
+from collections.abc import Iterable
+
+from spamfilter.labels import Verdict
+from spamfilter.mail.headers import (
+    BLANK_LINE,
+    fields_of,
+    has_cr_line_ends,
+    looks_like_mail,
+    preamble_length,
+)
+
+VERDICT_HEADER = "X-Spamfilter-Verdict"
+_NAME = r"x-spam(?:(?:filter)?-[!-9;-~]*+)?"
+_VERDICT_NAME = re.compile(_NAME, re.IGNORECASE)
+_VERDICT_FIELD = re.compile(rf"^{_NAME}[ \t]*+:[^\n]*+\n?(?:[ \t][^\n]*+\n?)*+".encode(), re.I | re.M)
+
+
+def is_verdict_header(name: str) -> bool:
+    return bool(_VERDICT_NAME.fullmatch(name.strip()))
+
+
+def stamp(raw: bytes, headers: Iterable[tuple[str, str]]) -> bytes:
+    """Put `headers` on top, and remove the verdict headers that came in, which anyone can forge."""
+    if has_cr_line_ends(raw) and b"\n" not in raw:
+        return stamp(raw.replace(b"\r", b"\n"), headers).replace(b"\n", b"\r")
+    start = preamble_length(raw)
+    first_line = raw[start : raw.find(b"\n", start) + 1]
+    line_end = b"\r\n" if first_line.endswith(b"\r\n") else b"\n"
+    ours = b"".join(f"{name}: {value}".encode() + line_end for name, value in headers)
+    if first_line == line_end:
+        return b"".join((raw[:start], ours, memoryview(raw)[start:]))
+    blank = BLANK_LINE.search(raw, start)
+    end = blank.start() + 1 if blank else len(raw)
+    head, forged = _VERDICT_FIELD.subn(b"", raw[start:end])
+    if head.startswith((b" ", b"\t")) or not (forged or looks_like_mail(raw[: end + 2])):
+        ours += line_end  # bare text becomes the body, not a part of our last header
+    return b"".join((raw[:start], ours, head, memoryview(raw)[end:]))
+
+
+def stamped_verdict(raw: bytes) -> Verdict | None:
+    value = fields_of(raw).get(VERDICT_HEADER.lower().encode(), b"")
+    return next((verdict for verdict in Verdict if verdict.encode() == value.strip()), None)
