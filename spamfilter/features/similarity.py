@@ -1,0 +1,36 @@
+"""Telling near copies of a message from messages that only share a footer."""
+
+from zlib import crc32
+
+import numpy as np
+
+from spamfilter.features.text import blank_punctuation, fold
+from spamfilter.features.vectorise import Hashes, hash_pairs, hash_words
+from spamfilter.mail.message import Message
+
+SKETCH_SIZE = 32
+BAND_SIZE = 4
+_FEWEST_WORDS = 6
+_MULTIPLIERS = np.array([[crc32(b"sketch %d" % n) | 1] for n in range(SKETCH_SIZE)], np.uint32)
+
+
+def sketch(message: Message) -> Hashes:
+    """A MinHash of the word pairs: two sketches agree in about the share of pairs that the texts share."""
+    words = blank_punctuation(fold(f"{message.subject} {message.text}", set())).split()
+    return min_hash(hash_pairs(hash_words(words)))
+
+
+def min_hash(hashes: Hashes) -> Hashes:
+    if len(hashes) < _FEWEST_WORDS - 1:
+        return np.zeros(SKETCH_SIZE, np.uint32)
+    smallest: Hashes = (_MULTIPLIERS * hashes).min(axis=1)
+    return smallest
+
+
+def bands(sketch: Hashes) -> list[int]:
+    """Keys of which near copies very likely share one. A message with too little text has none."""
+    if not sketch.any():
+        return []
+    pairs = sketch.astype("<u4").view("<u8")
+    keys: list[int] = ((pairs[0::2] * np.uint64(0x9E3779B97F4A7C15) + pairs[1::2]) >> np.uint64(1)).tolist()
+    return keys

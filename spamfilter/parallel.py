@@ -1,0 +1,70 @@
+"""Spreading a stream of work over the cores, in order and in flat memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+_BATCH_ITEMS = 128
+_BATCH_BYTES = 2**21
+_function: Callable[[Any], Any]
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    try:
+        for item in items:
+            batch.append(item)
+            size += size_of(item)
+            if len(batch) >= _BATCH_ITEMS or size >= _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+    except Exception:
+        yield batch  # what was read before a fault still counts
+        raise
+    if batch:
+        yield batch
+
+
+def map_in_order(
+    function: Callable[[Item], Output], items: Iterable[Item], jobs: int | None = None
+) -> Iterator[Output]:
+    """Like `map`. Workers are forked, so they inherit `function`; a few items are not worth forking for."""
+    jobs = jobs or core_count()
+    stream = iter(items)
+    first = list(islice(stream, 3 if jobs > 1 else 0))
+    if len(first) < 3:
+        yield from map(function, chain(first, stream))
+        return
+    import multiprocessing
+    from concurrent.futures import Future, ProcessPoolExecutor
+
+    pending: deque[Future[Output]] = deque()
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _adopt, (function,)) as pool:
+        try:
+            for item in chain(first, stream):
+                pending.append(pool.submit(_call, item))
+                if len(pending) > 2 * jobs:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _adopt(function: Callable[[Any], Any]) -> None:
+    global _function
+    _function = function
+
+
+def _call(item: Any) -> Any:
+    return _function(item)

@@ -1,0 +1,70 @@
+"""The scorer for classifiers that are not linear. It keeps the scikit-learn estimator, saved by skops."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamfilter.errors import ModelError
+from spamfilter.features.vectorise import Vector
+from spamfilter.scoring.container import Arrays
+from spamfilter.scoring.linear import Floats
+
+# Beyond scikit-learn's own estimators, which skops trusts. A file that holds any other type is refused.
+TRUSTED_TYPES = [
+    "sklearn.tree._tree.Tree",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+]
+_EXPLAINED_FEATURES = 200
+_CERTAINTY = 1e-6
+
+
+class EstimatorScorer:
+    def __init__(self, estimator: Any, columns: NDArray[np.uint32], scale: Floats) -> None:
+        self.estimator = estimator
+        self.columns = columns  # the sorted buckets that the estimator sees
+        self.scale = scale
+
+    def margin(self, vector: Vector) -> float:
+        return float(self._margins(self._row(vector)[0][None])[0])
+
+    def contributions(self, vector: Vector) -> Floats:
+        """How far the margin falls when each of the strongest features is left out."""
+        row, in_row, in_vector = self._row(vector)
+        strongest = np.argsort(-row[in_row], kind="stable")[:_EXPLAINED_FEATURES]
+        rows = np.tile(row, (len(strongest) + 1, 1))
+        rows[np.arange(len(strongest)), in_row[strongest]] = 0
+        margins = self._margins(rows)
+        contributions = np.zeros(len(vector.indices))
+        contributions[in_vector[strongest]] = margins[-1] - margins[:-1]
+        return contributions
+
+    def stored(self) -> tuple[dict[str, Any], Arrays]:
+        import skops.io
+
+        saved = np.frombuffer(skops.io.dumps(self.estimator, compression=8), np.uint8)
+        return {"kind": "estimator"}, {"estimator": saved, "columns": self.columns, "scale": self.scale}
+
+    @classmethod
+    def restore(cls, arrays: Arrays) -> "EstimatorScorer":
+        import skops.io
+
+        try:
+            estimator = skops.io.loads(arrays["estimator"].tobytes(), trusted=TRUSTED_TYPES)
+        except Exception as error:
+            raise ModelError(f"the model's classifier cannot be loaded; train it again ({error})") from error
+        return cls(estimator, arrays["columns"], arrays["scale"])
+
+    def _row(self, vector: Vector) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
+        _, in_row, in_vector = np.intersect1d(self.columns, vector.indices, True, return_indices=True)
+        row = np.zeros(len(self.columns))
+        row[in_row] = self.scale[in_row] * (1 if vector.counts is None else vector.counts[in_vector])
+        return row / (np.linalg.norm(row) or 1), in_row, in_vector
+
+    def _margins(self, rows: Floats) -> Floats:
+        if hasattr(self.estimator, "decision_function"):
+            return np.asarray(self.estimator.decision_function(rows))
+        if hasattr(self.estimator, "predict_joint_log_proba"):
+            return np.diff(self.estimator.predict_joint_log_proba(rows)).ravel()
+        return np.diff(np.log(self.estimator.predict_proba(rows) + _CERTAINTY)).ravel()

@@ -1,0 +1,190 @@
+"""A fitted model: scores a message, and turns the margin into a verdict."""
+
+import math
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamfilter.errors import ModelError
+from spamfilter.features.vectorise import FEATURES_VERSION, FeatureOptions, vectorise
+from spamfilter.files import write_atomically
+from spamfilter.labels import Label, Verdict
+from spamfilter.mail.message import Message
+from spamfilter.mail.parse import parse
+from spamfilter.scoring import container
+from spamfilter.scoring.linear import LinearScorer
+from spamfilter.scoring.result import MAX_POINTS, MIN_POINTS, SPAM_POINTS, Result
+from spamfilter.scoring.settings import Settings
+
+if TYPE_CHECKING:
+    from spamfilter.scoring.estimator import EstimatorScorer
+
+STARTER_PATH = os.path.join(os.path.dirname(__file__), "starter.model")
+_UNSURE_POINTS = 2.0
+
+
+class Thresholds(NamedTuple):
+    """A margin above `spam` is spam; one above `unsure` alone is unsure."""
+
+    unsure: float
+    spam: float
+
+
+class Calibration(NamedTuple):
+    """The log odds of spam are `slope * margin + intercept`."""
+
+    slope: float
+    intercept: float
+
+
+class HeldOut(NamedTuple):
+    """Labelled mail, scored by a model that was not fitted on it."""
+
+    margins: NDArray[np.float64]
+    is_spam: NDArray[np.bool_]
+    ids: NDArray[np.uint64]
+
+
+class Model:
+    def __init__(
+        self,
+        settings: Settings,
+        scorer: "LinearScorer | EstimatorScorer",
+        thresholds: Thresholds,
+        calibration: Calibration,
+        held_out: HeldOut,
+        fitted_on: NDArray[np.uint64],
+        is_starter: bool = False,
+    ) -> None:
+        self.settings = settings
+        self.scorer = scorer
+        self.thresholds = thresholds
+        self.calibration = calibration
+        self.held_out = held_out
+        self.fitted_on = fitted_on
+        self.is_starter = is_starter
+
+    @cached_property
+    def id(self) -> str:
+        return ("starter-" if self.is_starter else "") + container.id_of(self._bytes)
+
+    @property
+    def features(self) -> FeatureOptions:
+        return self.settings.features
+
+    @property
+    def own_ham(self) -> int:
+        """How many of the user's own ham the thresholds rest on."""
+        return 0 if self.is_starter else int(np.count_nonzero(~self.held_out.is_spam))
+
+    def score(self, raw: bytes, explain: bool = False) -> Result:
+        return self.score_message(parse(raw), explain)
+
+    def score_message(self, message: Message, explain: bool = False) -> Result:
+        vector = vectorise(message, self.features)
+        margin = self.scorer.margin(vector)
+        verdict = self.verdict(margin)
+        truncated = message.truncated
+        if truncated and verdict is Verdict.HAM:
+            verdict = Verdict.UNSURE  # we cannot vouch for what we did not read
+        found = None
+        if explain:
+            from spamfilter.scoring.explain import reasons
+
+            found = reasons(message, self.features, self.scorer.contributions(vector))
+        return Result(
+            verdict, margin, self.probability(margin), self.points(margin), self.id, found, truncated
+        )
+
+    def verdict(self, margin: float) -> Verdict:
+        if margin > self.thresholds.spam:
+            return Verdict.SPAM
+        return Verdict.UNSURE if margin > self.thresholds.unsure else Verdict.HAM
+
+    def probability(self, margin: float) -> float:
+        log_odds = self.calibration.slope * margin + self.calibration.intercept
+        return 1 / (1 + math.exp(min(-log_odds, 700)))
+
+    def points(self, margin: float) -> float:
+        """On SpamAssassin's scale, with one decimal. Rounding never carries a margin over the threshold."""
+        unsure, spam = self.thresholds
+        points = round(SPAM_POINTS + (SPAM_POINTS - _UNSURE_POINTS) * (margin - spam) / (spam - unsure), 1)
+        return min(points, MAX_POINTS) if margin > spam else max(min(points, 4.9), MIN_POINTS) + 0.0
+
+    def corrected(self, result: Result, label: Label) -> Result:
+        """The result for a message that the user has labelled. Its margin moves to the right side."""
+        unsure, spam = self.thresholds
+        band = spam - unsure
+        margin = max(result.margin, spam + band) if label is Label.SPAM else min(result.margin, unsure - band)
+        return result._replace(
+            verdict=self.verdict(margin),
+            margin=margin,
+            probability=self.probability(margin),
+            points=self.points(margin),
+            learned=True,
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        try:
+            write_atomically(path, self.to_bytes())
+        except OSError as error:
+            raise ModelError(f"{path}: cannot write the model: {error.strerror}") from error
+
+    def to_bytes(self) -> bytes:
+        return self._bytes
+
+    @cached_property
+    def _bytes(self) -> bytes:
+        scorer, arrays = self.scorer.stored()
+        header = {
+            "features_version": FEATURES_VERSION,
+            "settings": self.settings.to_json(),
+            "scorer": scorer,
+            "thresholds": self.thresholds._asdict(),
+            "calibration": self.calibration._asdict(),
+            "starter": self.is_starter,
+        }
+        return container.pack(header, {**arrays, **self.held_out._asdict(), "fitted_on": self.fitted_on})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
+        try:
+            with open(path, "rb") as file:
+                return cls.from_bytes(file.read())
+        except OSError as error:
+            raise ModelError(f"{path}: cannot read the model: {error.strerror}") from error
+        except ModelError as error:
+            raise ModelError(f"{path}: {error}") from error
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Model":
+        try:
+            model = cls._restore(*container.unpack(data))
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"the model is damaged: {error!r}") from error
+        model._bytes = data
+        return model
+
+    @classmethod
+    def _restore(cls, header: dict[str, Any], arrays: container.Arrays) -> "Model":
+        if header["features_version"] != FEATURES_VERSION:
+            raise ModelError("the model's features are from a later release; upgrade spamfilter")
+        scorer: LinearScorer | EstimatorScorer
+        if header["scorer"]["kind"] == "linear":
+            scorer = LinearScorer(arrays["table"], header["scorer"]["bias"], header["scorer"]["normalise"])
+        else:
+            from spamfilter.scoring import estimator
+
+            scorer = estimator.EstimatorScorer.restore(arrays)
+        return cls(
+            Settings.from_json(header["settings"]),
+            scorer,
+            Thresholds(**header["thresholds"]),
+            Calibration(**header["calibration"]),
+            HeldOut(*(arrays[name] for name in HeldOut._fields)),
+            arrays["fitted_on"],
+            header["starter"],
+        )
