@@ -1,5 +1,7 @@
 """Printing for people. Text from mail and file names never reaches a terminal as control codes."""
 
+import sys
+
 import click
 
 EXIT_SPAM = 1
@@ -18,3 +20,9 @@ def say(line: str = "") -> None:
 
 def warn(line: str) -> None:
     click.echo(f"spamfilter: {printable(line)}", err=True)
+
+
+def show_progress(step: str = "") -> None:
+    """Overwrites one line on a terminal. No step clears it."""
+    if sys.stderr.isatty():
+        click.echo(f"\r\x1b[K{step}", err=True, nl=False)

@@ -1,0 +1,62 @@
+"""`spamfilter filter`: a message passes through, whatever else goes wrong."""
+
+import contextlib
+import os
+import sys
+
+import click
+
+from spamfilter.cli.options import home_option, model_option
+from spamfilter.cli.output import warn
+from spamfilter.errors import SpamFilterError
+from spamfilter.mail.stamp import stamp
+from spamfilter.scoring.result import Result, verdict_headers
+
+EXIT_TRY_LATER = 75
+
+
+class _Deferring(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Mail servers bounce on most exit codes, and a typing error in a recipe must not lose mail.
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            _complain(error.format_message())
+            ctx.exit(EXIT_TRY_LATER)
+
+
+@click.command("filter", cls=_Deferring)
+@model_option
+@home_option
+def command(model_path: str | None, home: str | None) -> None:
+    """Copy a message from standard input to standard output, with verdict headers added.
+
+    Exits with 0 whenever the whole message was written, unscanned if need be, and with 75 otherwise.
+
+    \b
+    Example:
+      spamfilter filter < message.eml
+    """
+    try:
+        raw = sys.stdin.buffer.read()
+        rest = memoryview(stamp(raw, verdict_headers(_score(raw, home, model_path))))
+        while rest:  # unbuffered, so that no write is left to fail after we have exited
+            rest = rest[os.write(sys.stdout.fileno(), rest) :]
+    except (Exception, KeyboardInterrupt) as error:
+        _complain(f"the message was not passed on: {error!r}")
+        sys.exit(EXIT_TRY_LATER)
+
+
+def _score(raw: bytes, home: str | None, model_path: str | None) -> Result | None:
+    try:
+        from spamfilter.service.active import ActiveFilter  # even a broken NumPy must not stop mail
+
+        return ActiveFilter(None if model_path else home, model_path).score(raw)
+    except Exception as error:
+        _complain(f"passed on unscanned: {error if isinstance(error, SpamFilterError) else repr(error)}")
+        return None
+
+
+def _complain(line: str) -> None:
+    with contextlib.suppress(OSError):
+        warn(line)

@@ -1,0 +1,75 @@
+"""`spamfilter train`: fit, tune and say what to expect."""
+
+from collections.abc import Iterator
+
+import click
+
+from spamfilter.cli.options import home_option, jobs_option
+from spamfilter.cli.output import say, show_progress
+from spamfilter.cli.reading import exit_if_unread, labelled_sources
+from spamfilter.cli.settings import Amend, settings_options
+from spamfilter.cli.summary import say_outlook, say_what_was_read
+from spamfilter.scoring.settings import Settings
+from spamfilter.sources.item import Mail
+from spamfilter.sources.reader import Reader
+from spamfilter.training.corpus import collect
+from spamfilter.training.fit import fit
+
+
+@click.command("train")
+@labelled_sources
+@settings_options
+@click.option(
+    "--model", "model_path", metavar="FILE", help="Fit on just these sources and write FILE; no home."
+)
+@click.option("--force", is_flag=True, help="Activate the new model even if it fails the check.")
+@jobs_option
+@home_option
+def command(
+    reader: Reader,
+    mails: Iterator[Mail] | None,
+    settings: Amend,
+    model_path: str | None,
+    force: bool,
+    jobs: int | None,
+    home: str | None,
+) -> None:
+    """Add labelled mail to the home, fit on all of it, and activate the model.
+
+    A SOURCE carries its own labels: ham/ and spam/ folders, a mail account or a table.
+    Without any, the home's mail is fitted again. Options stay in force for later trainings.
+
+    \b
+    Example:
+      spamfilter train --ham ~/mail/inbox --spam ~/mail/junk
+      spamfilter train sms.csv --classifier logistic --model sms.model
+    """
+    try:
+        if model_path is None:
+            from spamfilter.service.retraining import train_home
+
+            model, corpus, path, notes = train_home(
+                home,
+                mails,
+                settings,
+                force=force,
+                jobs=jobs,
+                progress=show_progress,
+                before_fit=lambda corpus: say_what_was_read(reader, corpus),
+            )
+        elif mails is None:
+            raise click.UsageError(
+                "--model fits on the sources that you name: give SOURCE, or --ham and --spam"
+            )
+        else:
+            chosen, path, notes = settings(Settings()), model_path, []
+            corpus = collect(mails, chosen.features, jobs, show_progress)
+            say_what_was_read(reader, corpus)
+            model = fit(corpus, chosen, jobs, show_progress)
+            model.save(path)
+    finally:
+        show_progress()
+    for note in notes:
+        say(note)
+    say_outlook(model, path, corpus)
+    exit_if_unread(reader)

@@ -1,0 +1,49 @@
+"""What `import spamfilter` offers."""
+
+import os
+from collections.abc import Iterable
+
+from spamfilter.errors import SourceError
+from spamfilter.errors import SpamFilterError as SpamFilterError
+from spamfilter.features.vectorise import FeatureOptions as FeatureOptions
+from spamfilter.labels import Label as Label
+from spamfilter.labels import Verdict as Verdict
+from spamfilter.scoring.model import Model as Model
+from spamfilter.scoring.result import Reason as Reason
+from spamfilter.scoring.result import Result as Result
+from spamfilter.scoring.settings import Settings as Settings
+from spamfilter.scoring.settings import Target as Target
+from spamfilter.service.active import ActiveFilter
+
+_Path = str | os.PathLike[str]
+
+
+def load_model(path: _Path | None = None) -> Model:
+    """The model in a file; without one, the home's active model, or else the starter."""
+    return ActiveFilter().model if path is None else Model.load(path)
+
+
+def train(
+    *sources: _Path,
+    ham: _Path | Iterable[_Path] = (),
+    spam: _Path | Iterable[_Path] = (),
+    settings: Settings | None = None,
+    jobs: int | None = None,
+) -> Model:
+    """Fit and tune a model on whatever the `train` command reads. It touches no home."""
+    from spamfilter.sources.reader import Reader, ReadOptions
+    from spamfilter.training.corpus import collect
+    from spamfilter.training.fit import fit
+
+    settings = settings or Settings()
+    reader = Reader(ReadOptions())
+    corpus = collect(
+        reader.read_labelled(_paths(sources), _paths(ham), _paths(spam)), settings.features, jobs
+    )
+    if reader.failures:
+        raise SourceError(reader.failures[0])
+    return fit(corpus, settings, jobs)
+
+
+def _paths(paths: _Path | Iterable[_Path]) -> list[str]:
+    return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]

@@ -1,0 +1,116 @@
+"""Labelled mail as vectors: each message once, and each class oldest first."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamfilter.features.similarity import bands, min_hash
+from spamfilter.features.vectorise import FeatureOptions, Vector, vectorise
+from spamfilter.labels import Label
+from spamfilter.mail.headers import arrival
+from spamfilter.mail.identity import identity
+from spamfilter.mail.parse import parse
+from spamfilter.parallel import batches, map_in_order
+from spamfilter.scoring.model import Model
+from spamfilter.sources.item import Mail
+
+Progress = Callable[[str], None]
+Rows = NDArray[np.intp]
+
+
+class Example(NamedTuple):
+    source: str
+    id: int
+    is_spam: bool
+    arrival: float | None
+    vector: Vector
+    bands: list[int]  # shared with its near copies
+
+
+@dataclass(frozen=True)
+class Corpus:
+    features: FeatureOptions
+    examples: list[Example]
+    duplicates: int = 0
+    conflicts: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @cached_property
+    def sources(self) -> list[str]:
+        return [example.source for example in self.examples]
+
+    @cached_property
+    def ids(self) -> NDArray[np.uint64]:
+        return np.array([example.id for example in self.examples], np.uint64)
+
+    @cached_property
+    def is_spam(self) -> NDArray[np.bool_]:
+        return np.array([example.is_spam for example in self.examples], bool)
+
+    @cached_property
+    def age(self) -> NDArray[np.float64]:
+        """Each message's place in time within its class, from just over 0 to 1 for the newest."""
+        age = np.zeros(len(self))
+        for members in (self.is_spam, ~self.is_spam):
+            age[members] = np.arange(1, members.sum() + 1) / max(members.sum(), 1)
+        return age
+
+    def subset(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Corpus":
+        return replace(self, examples=[self.examples[row] for row in np.arange(len(self))[rows]])
+
+
+def short_id(identity: str) -> int:
+    return int(identity[:16], 16)
+
+
+def collect(
+    mails: Iterable[Mail], features: FeatureOptions, jobs: int | None = None, progress: Progress | None = None
+) -> Corpus:
+    """Duplicates count once. A message under both labels is left out, and named in `conflicts`."""
+    kept: dict[int, Example] = {}
+    conflicts: dict[int, str] = {}
+    read = duplicates = 0
+    for batch in map_in_order(partial(_examples, features), batches(mails, lambda mail: len(mail.raw)), jobs):
+        for example in batch:
+            first = kept.setdefault(example.id, example)
+            if first.is_spam != example.is_spam:
+                conflicts.setdefault(example.id, f"{first.source} and {example.source}")
+            elif first is not example:
+                duplicates += 1
+        read += len(batch)
+        if progress:
+            progress(f"Read {read:,} messages")
+    examples = [example for example in kept.values() if example.id not in conflicts]
+    return Corpus(features, list(_in_order(examples)), duplicates, list(conflicts.values()))
+
+
+def margins(model: Model, corpus: Corpus) -> NDArray[np.float64]:
+    return np.array([model.scorer.margin(example.vector) for example in corpus.examples], np.float64)
+
+
+def _examples(features: FeatureOptions, mails: list[Mail]) -> list[Example]:
+    examples = []
+    for source, raw, label in mails:
+        vector = vectorise(parse(raw), features)
+        near = bands(min_hash(vector.indices))
+        examples.append(
+            Example(source, short_id(identity(raw)), label is Label.SPAM, arrival(raw), vector, near)
+        )
+    return examples
+
+
+def _in_order(examples: list[Example]) -> Iterator[Example]:
+    """Ham, then spam, by arrival. A message without a date stays behind the one that it was read after."""
+    for is_spam in (False, True):
+        members = [example for example in examples if example.is_spam == is_spam]
+        times, latest = [], -np.inf
+        for example in members:
+            latest = latest if example.arrival is None else example.arrival
+            times.append(latest)
+        yield from (members[row] for row in np.argsort(times, kind="stable"))

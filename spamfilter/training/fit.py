@@ -1,0 +1,55 @@
+"""From a corpus to a model: score every message out of fold, tune on that, then fit on all."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamfilter.errors import TrainingError
+from spamfilter.parallel import map_in_order
+from spamfilter.scoring.model import HeldOut, Model
+from spamfilter.scoring.settings import Settings
+from spamfilter.training.calibration import calibrate
+from spamfilter.training.classifiers import make_estimator
+from spamfilter.training.corpus import Corpus, Progress, Rows
+from spamfilter.training.folds import assign_folds
+from spamfilter.training.threshold import check_target, choose_thresholds, require_enough
+from spamfilter.training.weights import Scorer, fit_scorer
+
+_NO_FOLD = -1
+_WORTH_FORKING = 500
+
+
+def fit(
+    corpus: Corpus,
+    settings: Settings,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    folds: Rows | None = None,
+) -> Model:
+    require_enough(corpus.is_spam)
+    check_target(settings.target)
+    make_estimator(settings.classifier, settings.params)  # fails early, and is imported once for all workers
+    fold_of = assign_folds(corpus) if folds is None else folds
+
+    def fit_without(fold: int) -> Scorer | NDArray[np.float64]:
+        scorer = fit_scorer(corpus.subset(fold_of != fold).examples, settings)
+        if fold == _NO_FOLD:
+            return scorer
+        return np.array(
+            [scorer.margin(example.vector) for example in corpus.subset(fold_of == fold).examples]
+        )
+
+    margins = np.zeros(len(corpus))
+    tasks = [_NO_FOLD, *np.unique(fold_of).tolist()]
+    outcomes = map_in_order(fit_without, tasks, jobs if len(corpus) >= _WORTH_FORKING else 1)
+    for done, (fold, outcome) in enumerate(zip(tasks, outcomes, strict=True), 1):
+        if isinstance(outcome, np.ndarray):
+            margins[fold_of == fold] = outcome
+        else:
+            scorer = outcome
+        if progress:
+            progress(f"Fitted {done} of {len(tasks)}")
+    if not np.isfinite(margins).all():
+        raise TrainingError(f"{settings.classifier} gives no finite margins with these parameters")
+    held_out = HeldOut(margins, corpus.is_spam, corpus.ids)
+    thresholds = choose_thresholds(held_out, settings.target)
+    return Model(settings, scorer, thresholds, calibrate(held_out), held_out, corpus.ids)

@@ -1,0 +1,87 @@
+"""What to expect of a model, in figures and in plain words."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spamfilter.scoring.model import Model
+from spamfilter.training.threshold import ham_to_prove, spam_share, upper_bound
+
+
+class Outlook(NamedTuple):
+    """Measured on the held-out mail that the thresholds rest on. Rates are shares of one class."""
+
+    ham: int
+    spam: int
+    ham_lost: int
+    ham_loss_bound: float
+    spam_caught: float
+    ham_unsure: float
+    spam_unsure: float
+    precision: float | None
+    spam_share: float
+    target_proved: bool
+    more_ham_needed: int
+
+
+def outlook(model: Model) -> Outlook:
+    margins, is_spam, _ = model.held_out
+    target = model.settings.target
+    flagged = margins > model.thresholds.spam
+    unsure = (margins > model.thresholds.unsure) & ~flagged
+    ham, lost = int((~is_spam).sum()), int(flagged[~is_spam].sum())
+    caught, share = float(flagged[is_spam].mean()), spam_share(model.held_out, target)
+    all_flagged = share * caught + (1 - share) * lost / ham
+    bound = upper_bound(lost, ham)
+    return Outlook(
+        ham,
+        int(is_spam.sum()),
+        lost,
+        bound,
+        caught,
+        float(unsure[~is_spam].mean()),
+        float(unsure[is_spam].mean()),
+        share * caught / all_flagged if all_flagged else None,
+        share,
+        bound <= target.max_ham_loss,
+        max(ham_to_prove(target.max_ham_loss) - ham, 0),
+    )
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.2g}%" if share < 0.01 else f"{share:.1%}".replace(".0%", "%")
+
+
+def describe(model: Model) -> list[str]:
+    seen, target = outlook(model), model.settings.target
+    whose = "public and written mail, not yours" if model.is_starter else "mail that it was not fitted on"
+    lines = [
+        f"What to expect, measured on {whose}:",
+        f"  Ham lost:     {seen.ham_lost:,} of {seen.ham:,}; "
+        f"at most {percent(seen.ham_loss_bound)} with 95% confidence",
+        f"  Spam caught:  {percent(seen.spam_caught)} of {seen.spam:,}",
+        f"  Unsure:       {percent(seen.ham_unsure)} of ham and {percent(seen.spam_unsure)} of spam; "
+        "it stays in the inbox",
+    ]
+    if seen.precision is not None:
+        lines.append(
+            f"  Precision:    {percent(seen.precision)}, if {percent(seen.spam_share)} of mail is spam"
+        )
+    goal = f"The target of losing at most {percent(target.max_ham_loss)} of ham"
+    if seen.target_proved:
+        lines.append(f"{goal} is met.")
+    else:
+        lines.append(f"{goal} cannot be proved yet: that takes {seen.more_ham_needed:,} more ham.")
+    if not seen.spam_caught:
+        lines.append("The target cannot be met while catching any spam: loosen it, or check the labels.")
+    lines.append("The bound is approximate, and holds while future ham is like this ham.")
+    return lines
+
+
+def holding_up(model: Model, limit: int = 5) -> list[int]:
+    """The held-out rows of the ham that score like spam, highest first. They set the threshold."""
+    margins, is_spam, _ = model.held_out
+    unsure, spam = model.thresholds
+    rows = np.flatnonzero(~is_spam & (margins > (unsure + spam) / 2))
+    highest: list[int] = rows[np.argsort(-margins[rows], kind="stable")][:limit].tolist()
+    return highest

@@ -1,0 +1,104 @@
+"""The tuner: thresholds from held-out margins, so that ham is rarely lost."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamfilter.errors import TrainingError
+from spamfilter.scoring.model import HeldOut, Model, Thresholds
+from spamfilter.scoring.settings import Target
+from spamfilter.training.calibration import calibrate
+
+CONFIDENCE = 0.95
+MIN_PER_CLASS = 20
+
+
+def lacking(ham: int, spam: int) -> str | None:
+    """Why this much mail cannot give a careful model, if it cannot."""
+    counts = {"ham": ham, "spam": spam}
+    more = [f"{MIN_PER_CLASS - count} more {name}" for name, count in counts.items() if count < MIN_PER_CLASS]
+    if not more:
+        return None
+    return (
+        f"too little mail: {ham:,} ham and {spam:,} spam, not counting duplicates. "
+        f"A model needs {MIN_PER_CLASS} of each, so add {' and '.join(more)}"
+    )
+
+
+def require_enough(is_spam: NDArray[np.bool_]) -> None:
+    if reason := lacking(int((~is_spam).sum()), int(is_spam.sum())):
+        raise TrainingError(reason)
+
+
+def _binomial_cdf(most: int, trials: int, rate: float) -> NDArray[np.float64]:
+    """P(X <= k) for every k up to `most`."""
+    k = np.arange(most + 1)
+    log_choices = np.concatenate([[0.0], np.cumsum(np.log((trials - k[:-1]) / k[1:]))])
+    return np.cumsum(np.exp(log_choices + k * math.log(rate) + (trials - k) * math.log1p(-rate)))
+
+
+def allowed_losses(ham: int, rate: float) -> int:
+    """The most held-out ham that may lie above the threshold with `rate` still proved; -1 if it cannot be.
+
+    This is the Neyman-Pearson order statistic of Tong, Feng and Li (2018).
+    """
+    return int((_binomial_cdf(int(ham * rate), ham, rate) <= 1 - CONFIDENCE).sum()) - 1
+
+
+def upper_bound(lost: int, ham: int) -> float:
+    """The one-sided Clopper-Pearson bound on the share of ham that is lost."""
+    low, high = 0.0, 1.0
+    for _ in range(40 if lost < ham else 0):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _binomial_cdf(lost, ham, middle)[-1] > 1 - CONFIDENCE else (low, middle)
+    return high
+
+
+def ham_to_prove(rate: float) -> int:
+    return math.ceil(math.log(1 - CONFIDENCE) / math.log1p(-rate))
+
+
+def spam_share(held_out: HeldOut, target: Target) -> float:
+    return target.spam_share or float(held_out.is_spam.mean())
+
+
+def choose_thresholds(held_out: HeldOut, target: Target) -> Thresholds:
+    check_target(target)
+    ham, spam = np.sort(held_out.margins[~held_out.is_spam]), np.sort(held_out.margins[held_out.is_spam])
+    low, high = float(np.median(ham)), float(np.median(spam))
+    span = max(high - low, float(held_out.margins.std()), 1e-6)
+    floor = low + 0.6 * span
+    cut = max(float(ham[-1 - max(allowed_losses(len(ham), target.max_ham_loss), 0)]), floor)
+    if target.min_precision:
+        cut = _raise_for_precision(cut, ham, spam, target.min_precision, spam_share(held_out, target))
+    return Thresholds(min(low + 0.4 * span, cut - 0.1 * span), cut)
+
+
+def _raise_for_precision(
+    cut: float, ham: NDArray[np.float64], spam: NDArray[np.float64], wanted: float, share: float
+) -> float:
+    """The lowest threshold from `cut` up that is precise enough. Above all the ham, every one is."""
+    cuts = np.concatenate([[cut], ham[ham > cut]])
+    lost = (1 - share) * (1 - np.searchsorted(ham, cuts, side="right") / len(ham))
+    caught = share * (1 - np.searchsorted(spam, cuts, side="right") / len(spam))
+    return float(cuts[np.argmax(caught >= wanted * (caught + lost))])
+
+
+def check_target(target: Target) -> None:
+    for name, share in target._asdict().items():
+        if share is not None and not 0 < share < 1:
+            raise TrainingError(f"{name} must lie between 0 and 1, not {share}")
+
+
+def retune(model: Model, target: Target, held_out: HeldOut | None = None) -> Model:
+    """The same weights with new thresholds: from the margins that the model keeps, or from fresh ones."""
+    calibration, is_starter = model.calibration, model.is_starter
+    if held_out is None:
+        held_out = model.held_out
+    else:
+        require_enough(held_out.is_spam)
+        calibration, is_starter = calibrate(held_out), False
+    thresholds = choose_thresholds(held_out, target)
+    settings = model.settings._replace(target=target)
+    return Model(settings, model.scorer, thresholds, calibration, held_out, model.fitted_on, is_starter)
