@@ -1,5 +1,6 @@
 """Mail on its way into the home. It waits in a nameless file until the model that it leads to is accepted."""
 
+import itertools
 import marshal
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +12,7 @@ from spamfilter.mail.addresses import domain_of
 from spamfilter.mail.headers import normalised, read_head
 from spamfilter.mail.identity import slim
 from spamfilter.mail.limits import MAX_FIELD_BYTES
-from spamfilter.parallel import map_in_order
+from spamfilter.parallel import batches, map_in_order
 from spamfilter.service.corrections import message_id, text_key
 from spamfilter.sources.item import Mail
 from spamfilter.store.messages import Standing, StoredMail
@@ -34,7 +35,9 @@ class Batch:
         self.labels: dict[int, Label | None] = {}  # None for a message given both labels
         self.senders: set[int] = set()
         self._spool = spool
-        for mail in map_in_order(for_keeping, mails, jobs, lambda mail: len(mail.raw)):
+        groups = batches(mails, lambda mail: len(mail.raw))
+        prepared = map_in_order(lambda group: [for_keeping(mail) for mail in group], groups, jobs)
+        for mail in itertools.chain.from_iterable(prepared):
             agrees = self.labels.get(mail.id, mail.label) == mail.label
             self.labels[mail.id] = mail.label if agrees else None
             self.senders.add(mail.sender)

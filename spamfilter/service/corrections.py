@@ -1,7 +1,7 @@
 """Which correction, if any, decides a message.
 
 A correction holds for its own message, and for a near copy that has the same sender's domain and the same
-link hosts, unless mail with the other label is near too. Phishing clones real mail, so text alone never does.
+link hosts, unless mail with the other label is near too. Phishing clones real mail, so text is not enough.
 """
 
 import zlib
@@ -11,14 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.features.similarity import bands, sketch
+from spamfilter.features.text import blank_punctuation, fold
+from spamfilter.features.vectorise import hash_pairs, hash_words
 from spamfilter.labels import Label
 from spamfilter.mail.identity import identity
 from spamfilter.mail.message import Message
-from spamfilter.store.corrections_file import RECORD, Records
+from spamfilter.store.corrections_file import OPENING_PAIRS, RECORD, Records
 
 # Shares of equal sketch entries, which estimate the share of word pairs that two texts have in common.
 _COPY = 0.7
 _NEAR = 0.5
+# Two short notes above one long footer share most of their text, so a copy must also begin alike.
+_SAME_OPENING = 0.6
+_OPENING_CHARACTERS = 1000
 
 
 class Corrections:
@@ -32,6 +37,7 @@ class Corrections:
         self._is_spam = records["is_spam"][rows]
         self._covers_copies = records["covers_copies"][rows]
         self._sketches = records["sketch"][rows]
+        self._openings = records["opening"][rows]
 
     def label_for(self, raw: bytes, message: Message) -> Label | None:
         # Cheapest test first: most mail has no correction from its sender, and the rest has none like it.
@@ -48,8 +54,11 @@ class Corrections:
         if len(itself):
             return Label.SPAM if itself[0] else Label.HAM
         same_links = self._links[same_sender] == _links_key(message)
-        copies = is_spam[(likeness >= _COPY) & same_links & self._covers_copies[same_sender]]
-        if not len(copies) or not bands(own):
+        alike = np.flatnonzero((likeness >= _COPY) & same_links & self._covers_copies[same_sender])
+        opening = _opening(message)
+        shared = (self._openings[same_sender][alike, :, None] == opening).any(axis=1).sum(axis=1)
+        copies = is_spam[alike[shared > _SAME_OPENING * len(opening)]]
+        if not len(copies):
             return None
         if (self._is_spam[_likeness(self._sketches, own) >= _NEAR] != copies[0]).any():
             return None
@@ -63,7 +72,7 @@ def record(short_id: int, message: Message, label: Label, rivals: Iterable[Messa
     covers_copies = bool(bands(own)) and not contested
     sender = text_key(message.sender_domain)
     fields = (0, short_id, sender, _links_key(message), label == Label.SPAM, covers_copies)
-    return np.array([(*fields, own.astype(np.uint16))], RECORD)
+    return np.array([(*fields, own.astype(np.uint16), np.resize(_opening(message), OPENING_PAIRS))], RECORD)
 
 
 def message_id(raw: bytes) -> int:
@@ -77,6 +86,11 @@ def text_key(text: str) -> int:
 def _links_key(message: Message) -> int:
     # A clone can carry its harm in an attachment as well as behind a link.
     return text_key(" ".join(sorted(message.link_hosts | {file.type for file in message.attachments})))
+
+
+def _opening(message: Message) -> NDArray[np.uint16]:
+    words = blank_punctuation(fold(message.text.lstrip()[:_OPENING_CHARACTERS], set())).split()
+    return hash_pairs(hash_words(words[: OPENING_PAIRS + 1])).astype(np.uint16)
 
 
 def _likeness(sketches: NDArray[np.uint16], own: NDArray[np.uint32]) -> NDArray[np.float64]:

@@ -21,7 +21,8 @@ from spamfilter.store.home import file_version
 from spamfilter.store.messages import Standing
 from spamfilter.store.publishing import publish_model
 from spamfilter.training.corpus import Corpus, collect
-from spamfilter.training.fit import fit, lacking
+from spamfilter.training.fit import fit
+from spamfilter.training.threshold import lacking
 
 
 class Trained(NamedTuple):
@@ -62,7 +63,7 @@ def train_home(
             if shortage := lacking(*attempt.counts()):
                 with database.writing() as connection:
                     messages.add_training_mail(connection, batch.distinct())
-                raise TrainingError(f"{shortage}. The home keeps what it has been given, so add the rest")
+                raise TrainingError(f"{shortage}. The home keeps what it has been given")
             corpus = collect(attempt.mail(), wanted.features, jobs, progress)
             if before_fit:
                 before_fit(corpus)

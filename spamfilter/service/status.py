@@ -8,10 +8,10 @@ from spamfilter.service.learning import Learner
 from spamfilter.store.database import State
 from spamfilter.store.messages import Counts
 from spamfilter.store.publishing import corrections_are_behind
-from spamfilter.training.fit import lacking
 from spamfilter.training.outlook import describe
+from spamfilter.training.threshold import lacking
 
-# Nobody looks over a background refit, so it replaces the starter only with enough ham to show a loss under 1%.
+# Nobody looks over a background refit, so the first one needs enough ham to show a loss under 1%.
 FIRST_REFIT_HAM, FIRST_REFIT_SPAM = 299, 50
 
 
@@ -74,14 +74,14 @@ def lacking_for_first_refit(ham: int, spam: int) -> str | None:
     if ham >= FIRST_REFIT_HAM and spam >= FIRST_REFIT_SPAM:
         return None
     return (
-        f"a server replaces the starter by itself only from {FIRST_REFIT_HAM} ham and {FIRST_REFIT_SPAM} spam, "
+        f"a refit replaces the starter only from {FIRST_REFIT_HAM} ham and {FIRST_REFIT_SPAM} spam, "
         f"and the home has {ham:,} and {spam:,}"
     )
 
 
 def _wants(is_starter: bool, counts: Counts, state: State) -> list[str]:
     if shortage := lacking(counts.ham, counts.spam):
-        return [f"{shortage}; add mail with `spamfilter train --ham SOURCE --spam SOURCE`"]
+        return [f"{shortage} with `spamfilter train --ham SOURCE --spam SOURCE`"]
     if is_starter:
         return ["the starter is active, but the home has mail enough for `spamfilter train`"]
     if state.refusal:

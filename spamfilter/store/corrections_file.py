@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from spamfilter.features.similarity import SKETCH_SIZE
 from spamfilter.store.home import Home, HomeError
 
+OPENING_PAIRS = 16
 RECORD = np.dtype(
     [
         ("revision", "<u8"),
@@ -23,6 +24,7 @@ RECORD = np.dtype(
         ("is_spam", "?"),
         ("covers_copies", "?"),
         ("sketch", "<u2", SKETCH_SIZE),
+        ("opening", "<u2", OPENING_PAIRS),
     ]
 )
 Records = NDArray[np.void]

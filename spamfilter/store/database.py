@@ -175,7 +175,7 @@ def _sqlite(path: str) -> sa.Engine:
 
 
 def _postgresql(text: str) -> sa.Engine:
-    # No message here may quote the text, which holds the password. A second @ would put part of it in the host.
+    # No message may quote the text, which holds the password. A second @ would put part of it in the host.
     wrong = HomeError(
         f"{URL_VARIABLE} must look like postgresql://USER:PASSWORD@HOST/DATABASE, with %40 for any other @"
     )

@@ -14,7 +14,7 @@ class HomeError(SpamFilterError):
 
 
 class Home:
-    """The database is the record; `model` and `corrections` are copies from it. Naming one creates nothing."""
+    """The database is the record; `model` and `corrections` are copies. Naming a home creates nothing."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.folder = os.path.abspath(

@@ -85,7 +85,7 @@ def counts(connection: sa.Connection) -> Counts:
 
 
 def rivals(connection: sa.Connection, mail: StoredMail) -> list[bytes]:
-    """The training mail that is likeliest to be a near copy with the other label: same sender, nearest size."""
+    """The training mail likeliest to be a near copy with the other label: same sender, nearest size."""
     size = messages.c.body_size
     query = (
         sa.select(messages.c.raw)

@@ -18,7 +18,7 @@ _BASELINE = np.dtype([("margins", "<f8"), ("is_spam", "?"), ("ids", "<u8")])
 
 
 class ModelVersion(NamedTuple):
-    """`ham` and `spam` count the mail it was fitted on. `replaced` is the id of the model active before it."""
+    """`ham` and `spam` count the mail it was fitted on. `replaced` is the model active before it."""
 
     id: str
     created: float
