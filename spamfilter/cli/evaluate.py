@@ -1,0 +1,127 @@
+"""`spamfilter evaluate`: a model's figures on labelled mail."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from spamfilter.cli.options import home_option, jobs_option, json_option, model_option
+from spamfilter.cli.output import say
+from spamfilter.cli.reading import exit_if_unread, labelled_sources
+from spamfilter.cli.table import say_table
+from spamfilter.files import write_atomically
+from spamfilter.labels import Verdict
+
+if TYPE_CHECKING:
+    from spamfilter.sources.item import Mail
+    from spamfilter.sources.reader import Reader
+    from spamfilter.training.evaluation import Evaluation, Mistake
+
+_MOST_LISTED = 20
+_SUBJECT_WIDTH = 60
+
+
+def _check_report_path(_context: click.Context, _parameter: click.Parameter, path: str | None) -> str | None:
+    if path is None:
+        return None
+    # Otherwise `--report inbox.mbox`, with the report's own name forgotten, would overwrite mail.
+    if not path.lower().endswith((".html", ".htm")):
+        raise click.BadParameter(f"{path} does not end in .html")
+    if not os.access(os.path.dirname(path) or ".", os.W_OK):
+        raise click.BadParameter(f"the folder of {path} is missing or cannot be written to")
+    return path
+
+
+@click.command("evaluate")
+@labelled_sources
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False),
+    metavar="FILE.html",
+    callback=_check_report_path,
+    help="Also write a page with plots, and the worst errors with their reasons.",
+)
+@json_option
+@model_option
+@home_option
+@jobs_option
+def command(
+    reader: Reader,
+    mails: Iterator[Mail] | None,
+    report: str | None,
+    as_json: bool,
+    model_path: str | None,
+    home: str | None,
+    jobs: int | None,
+) -> None:
+    """Measure a model on labelled mail.
+
+    Use mail that arrived after the model's training mail. The model is measured alone, without
+    the corrections made with `learn`, and nothing is learned or stored.
+
+    \b
+    Example:
+      spamfilter evaluate --ham later/ham --spam later/spam --report report.html
+    """
+    from spamfilter.service.active import ActiveFilter
+    from spamfilter.training.evaluation import evaluate
+
+    if mails is None:
+        raise click.UsageError("name the mail to measure on: SOURCE, --ham SOURCE or --spam SOURCE")
+    evaluation = evaluate(ActiveFilter(home, model_path).model, mails, jobs)
+    if report:
+        from spamfilter.training.report import render_report
+
+        # It quotes private mail.
+        write_atomically(report, render_report(evaluation).encode(), new_mode=0o600)
+    if as_json:
+        click.echo(json.dumps(evaluation.to_json()))
+    else:
+        _say_evaluation(evaluation, reader.summary())
+        if report:
+            say()
+            say(f"Wrote {report}")
+    exit_if_unread(reader)
+
+
+def _say_evaluation(evaluation: Evaluation, reading: list[str]) -> None:
+    model, measures = evaluation.model, evaluation.measures
+    kind = "the starter" if model.is_starter else model.settings.classifier
+    for line in reading:
+        say(line)
+    say(f"Model {model.id} ({kind}) on {measures.ham:,} ham and {measures.spam:,} spam")
+    for caution in evaluation.cautions():
+        say(f"Note: {caution}")
+    say()
+    confusion = [
+        [f"Labelled {label}", *(f"{count:,}" for count in counts.values())]
+        for label, counts in measures.confusion.items()
+    ]
+    say_table([["Verdict:", *Verdict], *confusion], "<>>>")
+    say()
+    say_table(measures.in_words(), "<><")
+    if measures.ham:
+        _say_mistakes("Lost ham", evaluation.lost_ham)
+    _say_mistakes("Likely mislabelled", evaluation.likely_mislabelled)
+    if evaluation.likely_mislabelled:
+        say("Read each before you relabel it: the model may be the one that is wrong.")
+
+
+def _say_mistakes(title: str, mistakes: list[Mistake]) -> None:
+    say()
+    say(f"{title}: {len(mistakes):,}")
+    rows = [
+        [
+            f"  labelled {mistake.label}",
+            f"{mistake.result.margin:+.2f}",
+            f"{mistake.source}  {mistake.subject[:_SUBJECT_WIDTH]}",
+        ]
+        for mistake in mistakes[:_MOST_LISTED]
+    ]
+    say_table(rows, "<><")
+    if len(mistakes) > _MOST_LISTED:
+        say(f"  and {len(mistakes) - _MOST_LISTED:,} more; --json lists them all")
