@@ -1,0 +1,69 @@
+"""Stalwart's MTA hook: a JSON post for each stage of an SMTP session.
+
+Its `quarantine` action drops the message, so we only ever accept or reject.
+"""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from spamfilter.mail.stamp import is_verdict_header
+from spamfilter.protocols.documents import text_bytes
+from spamfilter.protocols.errors import ProtocolError
+from spamfilter.scoring.result import verdict_headers
+from spamfilter.service.policy import REJECTION, Judgement
+
+ACCEPT = {"action": "accept"}
+
+
+class Hook(NamedTuple):
+    raw: bytes
+    queue_id: str | None
+    forged: Counter[str]
+
+
+def read_hook(document: dict[str, Any]) -> Hook | None:
+    """None at the stages that have no message yet."""
+    message = document.get("message")
+    if message is None:
+        return None
+    match message:
+        case {"headers": list(headers), "contents": str(contents)}:
+            fields = [_field(header) for header in headers]
+        case _:
+            raise ProtocolError('"message" must have "headers" and "contents".')
+    head = "".join(f"{name}: {value}\r\n" for name, value in fields)
+    forged = Counter(name.lower() for name, _ in fields if is_verdict_header(name))
+    return Hook(text_bytes(f"{head}\r\n{contents}"), _queue_id(document), forged)
+
+
+def reply(hook: Hook, judgement: Judgement | None) -> dict[str, object]:
+    """`judgement` is None if scoring failed: the message passes, marked as unscanned."""
+    if judgement and judgement.reject:
+        response = {"status": 550, "enhanced_status": "5.7.1", "message": REJECTION}
+        return {"action": "reject", "response": response}
+    # Changes apply in order, and a header is named by its place among those of its name.
+    deletions = [
+        {"type": "deleteHeader", "index": place, "name": name}
+        for name, count in hook.forged.items()
+        for place in range(count, 0, -1)
+    ]
+    additions = [
+        {"type": "addHeader", "name": name, "value": value}
+        for name, value in verdict_headers(judgement.result if judgement else None)
+    ]
+    return {**ACCEPT, "modifications": [*deletions, *additions]}
+
+
+def _field(header: object) -> tuple[str, str]:
+    match header:
+        case [str(name), str(value)]:
+            # Values come with or without their line end, and a second one would end the headers.
+            return name.strip(), value.strip(" \t\r\n")
+    raise ProtocolError("Each header must be a name and a value.")
+
+
+def _queue_id(document: dict[str, Any]) -> str | None:
+    match document:
+        case {"context": {"queue": {"id": str(queue_id)}}}:
+            return queue_id
+    return None

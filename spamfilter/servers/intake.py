@@ -1,0 +1,69 @@
+"""The limits on a worker's unfinished requests, over all protocols: their number, bytes and time.
+
+When there is no room, the oldest or the largest request that is still arriving is dropped, not the
+newest. So clients that stall cannot shut out those that do not.
+"""
+
+import time
+from collections.abc import Callable
+
+MAX_REQUESTS = 2000
+# Work on a message up to this size takes less time than handing it to a thread is worth.
+SMALL_BYTES = 256 * 1024
+
+
+class Slot:
+    """One request's share. `drop` is None while the request is being worked on, and cannot be dropped."""
+
+    __slots__ = ("deadline", "drop", "held")
+
+    def __init__(self, drop: Callable[[], object], deadline: float) -> None:
+        self.drop: Callable[[], object] | None = drop
+        self.deadline = deadline
+        self.held = 0
+
+
+class Intake:
+    """For use from the event loop only."""
+
+    def __init__(self, max_bytes: int, timeout: float, max_requests: int = MAX_REQUESTS) -> None:
+        self._max_bytes = max_bytes
+        self._timeout = timeout
+        self._max_requests = max_requests
+        self._slots: set[Slot] = set()
+        self._held = 0
+
+    def enter(self, drop: Callable[[], object]) -> Slot:
+        if len(self._slots) >= self._max_requests and (droppable := self._droppable()):
+            self._drop(min(droppable, key=lambda slot: slot.deadline))
+        slot = Slot(drop, time.monotonic() + self._timeout)
+        self._slots.add(slot)
+        return slot
+
+    def hold(self, slot: Slot, size: int) -> bool:
+        """Record how much a request now holds. False if it has been dropped."""
+        if slot in self._slots:
+            self._held += size - slot.held
+            slot.held = size
+            while self._held > self._max_bytes and (droppable := self._droppable()):
+                self._drop(max(droppable, key=lambda slot: slot.held))
+        return slot in self._slots
+
+    def leave(self, slot: Slot) -> None:
+        if slot in self._slots:
+            self._slots.remove(slot)
+            self._held -= slot.held
+
+    def drop_overdue(self) -> None:
+        now = time.monotonic()
+        for slot in self._droppable():
+            if slot.deadline < now:
+                self._drop(slot)
+
+    def _droppable(self) -> list[Slot]:
+        return [slot for slot in self._slots if slot.drop]
+
+    def _drop(self, slot: Slot) -> None:
+        self.leave(slot)
+        if slot.drop:
+            slot.drop()

@@ -1,0 +1,216 @@
+"""spamd and milter connections on a worker's event loop."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple, cast
+
+from spamfilter.protocols import milter, spamd
+from spamfilter.protocols.errors import ProtocolError
+from spamfilter.servers.config import is_local
+from spamfilter.servers.context import Context
+from spamfilter.servers.intake import SMALL_BYTES, Intake
+from spamfilter.servers.log import log
+
+# A mail server holds its milter connection, silent, for as long as an SMTP client takes.
+_MILTER_IDLE_SECONDS = 2 * 60 * 60
+
+
+class Shared(NamedTuple):
+    """What the connections of one worker have in common."""
+
+    service: Context
+    intake: Intake
+    scoring: ThreadPoolExecutor
+    waiting: ThreadPoolExecutor
+    connections: "set[Connection]"
+
+
+class Connection(asyncio.Protocol):
+    via: str
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._service = shared.service
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether stopping the service now would cut a request short."""
+        raise NotImplementedError
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._slot = self._shared.intake.enter(self._drop)
+        self._shared.connections.add(self)
+        peer = transport.get_extra_info("peername")
+        self._peer = peer[0] if isinstance(peer, tuple) else ""
+        is_known = bool(self._peer) or isinstance(transport.get_extra_info("sockname"), str)
+        if not (is_known and (is_local(self._peer) or self._service.config.allows(self._peer))):
+            self._log_refusal("not on an allowed network")
+            self._transport.abort()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._shared.connections.discard(self)
+        if self._slot.drop:
+            self._shared.intake.leave(self._slot)
+
+    def _drop(self) -> None:
+        if self.is_busy:
+            self._log_refusal("too slow, or no room for it")
+        self._transport.abort()
+
+    def _log_refusal(self, reason: str) -> None:
+        log("refused", via=self.via, client=self._peer or None, reason=reason)
+
+    def _in_thread(
+        self, threads: ThreadPoolExecutor, work: Callable[[], bytes], then: Callable[[bytes], None]
+    ) -> None:
+        def finished(future: asyncio.Future[bytes]) -> None:
+            self._slot.drop = self._drop
+            self._slot.deadline = time.monotonic() + self._service.config.timeout
+            if self._transport.is_closing():
+                self._shared.intake.leave(self._slot)
+            else:
+                then(future.result())
+
+        self._slot.drop = None
+        asyncio.get_running_loop().run_in_executor(threads, work).add_done_callback(finished)
+
+
+class SpamdConnection(Connection):
+    via = "spamd"
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
+        self._reader: spamd.RequestReader | None = spamd.RequestReader(shared.service.config.max_bytes)
+        self._started = self._replied = self._client_ended = False
+
+    @property
+    def is_busy(self) -> bool:
+        return self._started and (not self._replied or self._transport.get_write_buffer_size() > 0)
+
+    def data_received(self, data: bytes) -> None:
+        if self._reader is None:
+            return
+        self._started = True
+        try:
+            request = self._reader.feed(data)
+        except ProtocolError as error:
+            self._reader = None
+            self._send(self._refusal(spamd.Status.PROTOCOL, str(error)))
+            return
+        if self._shared.intake.hold(self._slot, self._reader.held) and request:
+            self._reader = None
+            self._start(request)
+
+    def eof_received(self) -> bool:
+        """True keeps the connection open for a reply that is not ready."""
+        self._client_ended = True
+        if self._started:
+            self.data_received(b"")
+        return self._started and not self._replied
+
+    def _start(self, request: spamd.Request) -> None:
+        if request.verb in ("PING", "SKIP"):
+            self._send(spamd.PONG if request.verb == "PING" else b"")
+        elif request.verb == "TELL":
+            self._in_thread(self._shared.waiting, lambda: self._learn(request), self._send)
+        elif len(request.message) > SMALL_BYTES:
+            self._in_thread(self._shared.scoring, lambda: self._score(request), self._send)
+        else:
+            self._send(self._score(request))
+
+    def _score(self, request: spamd.Request) -> bytes:
+        judgement = self._service.try_to_judge(
+            request.message,
+            self.via,
+            explain=request.wants_reasons,
+            queue_id=request.headers.get("queue-id"),
+            whole=request.whole,
+        )
+        return spamd.reply(request, judgement)
+
+    def _learn(self, request: spamd.Request) -> bytes:
+        if not self._service.config.allow_tell:
+            return self._refusal(spamd.Status.NOPERM, "TELL is off; start the service with --allow-tell")
+        try:
+            label = spamd.told_label(request)
+            return spamd.told_reply(label, self._service.learn(request.message, label, self.via))
+        except ProtocolError as error:
+            return self._refusal(spamd.Status.PROTOCOL, str(error))
+        except Exception as error:
+            self._service.fault(self.via, error)
+            return spamd.refusal(spamd.Status.TEMPFAIL, "the correction could not be stored")
+
+    def _refusal(self, status: spamd.Status, reason: str) -> bytes:
+        self._log_refusal(reason)
+        return spamd.refusal(status, reason)
+
+    def _send(self, reply: bytes) -> None:
+        self._replied = True
+        self._transport.write(reply)
+        if self._client_ended:
+            self._transport.close()
+        elif not self._transport.is_closing():
+            self._transport.write_eof()  # closing on unread input could lose the reply
+
+
+class MilterConnection(Connection):
+    via = "milter"
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
+        self._session = milter.Session(shared.service.config.max_bytes)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._slot.drop is None or self._session.held > 0
+
+    def data_received(self, data: bytes) -> None:
+        if self._session.is_idle:
+            self._slot.deadline = time.monotonic() + self._service.config.timeout
+        try:
+            finished = self._answer(self._session.feed(data))
+        except ProtocolError as error:
+            self._log_refusal(str(error))
+            self._transport.abort()
+            return
+        if self._session.ended:
+            self._transport.close()
+        elif finished and self._shared.intake.hold(self._slot, self._session.held) and self._session.is_idle:
+            self._slot.deadline = time.monotonic() + _MILTER_IDLE_SECONDS
+
+    def pause_writing(self) -> None:
+        """Our replies are short, so only a client that never reads them can fill the buffer."""
+        self._transport.abort()
+
+    def _answer(self, events: Iterator[bytes | milter.Arrived]) -> bool:
+        """False if the rest must wait for a message that went to a thread."""
+        for event in events:
+            if self._transport.is_closing():
+                return False
+            if isinstance(event, bytes):
+                self._transport.write(event)
+            elif len(event.raw) <= SMALL_BYTES:
+                self._transport.write(self._score(event))
+            else:
+                self._transport.pause_reading()
+                self._in_thread(self._shared.scoring, partial(self._score, event), self._resume)
+                return False
+        return True
+
+    def _resume(self, reply: bytes) -> None:
+        self._transport.resume_reading()
+        self._transport.write(reply)
+        self.data_received(b"")
+
+    def _score(self, message: milter.Arrived) -> bytes:
+        judgement = self._service.try_to_judge(
+            message.raw, self.via, queue_id=message.queue_id, whole=message.whole
+        )
+        return self._session.answer(message, judgement)
+
+
+CONNECTIONS: dict[str, type[Connection]] = {"spamd": SpamdConnection, "milter": MilterConnection}

@@ -1,0 +1,219 @@
+"""`spamfilter serve` as a process, over real sockets."""
+
+import contextlib
+import errno
+import json
+import os
+import re
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from spamfilter.protocols.milter import packet
+from tests.conftest import SAMPLES
+from tests.running import is_listening, serving, wait_for
+from tests.servers.serving import BEARER, HAM, SPAM, TOKEN, decisive
+from tests.wire import (
+    POSTFIX_OFFER,
+    ask_milter,
+    connect,
+    exchange,
+    inserted_headers,
+    milter_message,
+    read_all,
+    spamd_points,
+    spamd_request,
+    stalwart_hook,
+)
+
+AS_JSON = {**BEARER, "Content-Type": "application/json"}
+PADDING = b"Lorem ipsum dolor sit amet.\n"
+
+
+def http_request(raw, extra=""):
+    head = f"POST /v1/score HTTP/1.0\r\n{extra}Content-Length: {len(raw)}\r\n\r\n"
+    return head.encode() + raw
+
+
+def points_everywhere(service, raw):
+    hook = service.request("POST", "/hooks/stalwart", json.dumps(stalwart_hook(raw)), AS_JSON)[1]
+    added = {change["name"]: change.get("value") for change in json.loads(hook)["modifications"]}
+    in_json = service.request("POST", "/v1/score", json.dumps({"message": raw.decode()}), AS_JSON)[1]
+    return {
+        "raw": service.score(raw)["points"],
+        "chunked": service.score(iter([raw[:50], raw[50:]]))["points"],
+        "json": json.loads(in_json)["points"],
+        "rspamd": service.json("POST", "/checkv2", raw)["score"],
+        "stalwart": float(added["X-Spam-Score"]),
+        "spamd": spamd_points(exchange(service.spamd, spamd_request("REPORT", raw))),
+        "milter": float(inserted_headers(ask_milter(service.milter, raw))["X-Spam-Score"]),
+    }
+
+
+def test_one_message_gets_one_verdict_through_every_interface(service, cli, decisive_model, tmp_path):
+    (tmp_path / "large.eml").write_bytes(HAM + PADDING * 15_000)
+    scored = cli("score", "--json", "--model", decisive_model, SAMPLES, tmp_path / "large.eml").out
+    results = [json.loads(line) for line in scored.splitlines()]
+    assert len(results) > 50 and {"ham", "spam"} <= {result["verdict"] for result in results}
+    for result in results:
+        raw = Path(result["source"]).read_bytes()
+        assert service.score(raw) == {**result, "source": "request"}
+        if raw.decode(errors="ignore").encode() == raw:  # JSON carries only UTF-8
+            assert set(points_everywhere(service, raw).values()) == {result["points"]}, result["source"]
+    filtered = cli("filter", "--model", decisive_model, stdin=SPAM).stdout
+    assert exchange(service.spamd, spamd_request("PROCESS", SPAM)).endswith(b"\r\n\r\n" + filtered)
+
+
+def test_the_shortcut_answers_as_the_app_does(service):
+    assert service.score(SPAM) == service.json("POST", "/v1/score?explain=false", SPAM)
+    assert service.request("POST", "/v1/score", SPAM)[0] == 401
+
+
+def test_a_correction_holds_in_every_worker_and_protocol(service):
+    raw = (
+        HAM.replace(b"Subject:", b"Subject: corrected")[:400].rpartition(b"\n\n")[0]
+        + b"\n\nSee you at dinner\n"
+    )
+    tell = spamd_request("TELL", raw, headers="Message-class: spam\r\nSet: local\r\n")
+    assert b"DidSet: local" in exchange(service.spamd, tell)
+    assert all(min(points_everywhere(service, raw).values()) >= 5 for _ in range(4))
+    assert service.json("POST", "/v1/learn?label=forget", raw)["changed"]
+    assert max(points_everywhere(service, raw).values()) < 5
+
+
+def test_metrics_are_summed_over_workers_and_the_log_has_no_mail_or_token(service):
+    def counted():
+        text = service.request("GET", "/metrics", headers=BEARER)[1].decode()
+        return float(re.search(r'spamfilter_verdicts_total\{verdict="spam",via="http"\} (\S+)', text)[1])
+
+    service.score(SPAM)
+    before, lines = counted(), service.log().count(" scored ")
+    for _ in range(30):
+        service.score(SPAM)
+    assert counted() == before + 30 and service.log().count(" scored ") == lines + 30
+    assert TOKEN not in service.log() and "lottery" not in service.log().lower()
+
+
+def test_a_message_over_the_limit_is_scored_from_its_start_or_deferred(service):
+    huge = SPAM + PADDING * 400_000
+    assert service.request("POST", "/v1/score", huge, BEARER)[0] == 413
+    assert service.request("POST", "/checkv2", iter([huge]), BEARER)[0] == 413
+    assert "X-Spamfilter-Model" in inserted_headers(ask_milter(service.milter, huge))
+    assert b"Spam: " in exchange(service.spamd, spamd_request("CHECK", huge))
+    assert exchange(service.spamd, spamd_request("PROCESS", huge)).startswith(b"SPAMD/1.0 76 ")
+
+
+def test_a_body_that_is_cut_short_is_not_scored(service):
+    request = http_request(SPAM, f"Password: {TOKEN}\r\n")
+    assert b"verdict" not in exchange(service.http, request[:-10])
+    assert exchange(service.spamd, spamd_request("CHECK", SPAM)[:-10]).startswith(b"SPAMD/1.0 76 ")
+
+
+def test_stalled_clients_hold_up_nobody_and_are_dropped_in_time(decisive_model):
+    with (
+        serving("--model", decisive_model, "--timeout=2", spamd=True, milter=True) as service,
+        contextlib.ExitStack() as stack,
+    ):
+        starts = [
+            (service.http, b"POST /v1/sc"),
+            (service.http, http_request(SPAM)[:-10]),
+            (service.spamd, b""),
+            (service.spamd, spamd_request("CHECK", SPAM)[:-10]),
+            (service.milter, POSTFIX_OFFER + milter_message(SPAM)[:-10]),
+        ]
+        idle_milter = stack.enter_context(connect(service.milter))
+        idle_milter.sendall(POSTFIX_OFFER)
+        stalled = [stack.enter_context(connect(port)) for port, _ in starts * 50]
+        for connection, (_, start) in zip(stalled, starts * 50, strict=True):
+            connection.sendall(start)
+        assert min(points_everywhere(service, SPAM).values()) >= 5
+        assert b" 408 " in read_all(stalled[1])
+        for connection in stalled:
+            with contextlib.suppress(ConnectionResetError):
+                read_all(connection)  # returns only once the service has closed it
+        idle_milter.sendall(milter_message(SPAM) + packet(b"Q"))
+        assert inserted_headers(read_all(idle_milter))["X-Spam-Flag"] == "YES"
+        tell = spamd_request("TELL", HAM, headers="Message-class: spam\r\nSet: local\r\n")
+        assert exchange(service.spamd, tell).startswith(b"SPAMD/1.0 77 ")
+
+
+def test_models_are_swapped_under_load_and_a_damaged_one_is_not(sample_model, tmp_path):
+    path = tmp_path / "model"
+    first, second = decisive(sample_model), decisive(sample_model, spam_above=0.1)
+    first.save(path)
+    with serving("--model", path) as service, ThreadPoolExecutor(2) as clients:
+        answers = clients.map(service.score, [SPAM] * 200)
+        for model in (second, first) * 3:
+            model.save(path)
+            assert service.score(SPAM)["model"] == model.id
+        assert {answer["verdict"] for answer in answers} == {"spam"}
+        path.write_bytes(second.to_bytes()[:-100])
+        health = service.json("GET", "/healthz")
+        assert (health["status"], health["model"]) == ("degraded", first.id) and str(path) in health[
+            "problem"
+        ]
+        assert service.score(HAM)["verdict"] == "ham"
+        second.save(path)
+        assert service.json("GET", "/healthz")["status"] == "ok"
+
+
+def test_a_killed_worker_is_replaced_and_sigterm_finishes_requests(decisive_model):
+    with serving("--model", decisive_model, spamd=True, milter=True) as service:
+        os.kill(service.workers()[0], signal.SIGKILL)
+        assert spamd_points(exchange(service.spamd, spamd_request("CHECK", SPAM))) >= 5
+        service.wait_until_ready(workers=2)
+        requests = {
+            service.http: (http_request(SPAM), b'"verdict": "spam"'),
+            service.spamd: (spamd_request("CHECK", SPAM), b"Spam: True"),
+            service.milter: (POSTFIX_OFFER + milter_message(SPAM) + packet(b"Q"), b"X-Spam-Flag\0YES"),
+        }
+        connections = {port: connect(port) for port in requests}
+        for port, (request, _) in requests.items():
+            connections[port].sendall(request[:-20])
+        service.score(HAM)
+        service.process.terminate()
+        wait_for(lambda: not is_listening(service.http))
+        for port, (request, verdict) in requests.items():
+            with connections[port] as connection:
+                connection.sendall(request[-20:])
+                assert verdict in read_all(connection)
+        assert service.process.wait(30) == 0
+
+
+def test_unix_sockets_and_workers_that_stop_with_their_supervisor(decisive_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unix")
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(folder / "spamd"))
+    options = [f"--{name}=unix:{folder / name}" for name in ("http", "spamd", "milter")]
+    with serving("--model", decisive_model, *options, http=False) as service:
+        assert exchange(folder / "spamd", b"PING SPAMC/1.5\r\n\r\n") == b"SPAMD/1.5 0 PONG\r\n"
+        assert inserted_headers(ask_milter(folder / "milter", SPAM))["X-Spam-Flag"] == "YES"
+        with connect(folder / "http") as connection:
+            connection.sendall(http_request(SPAM))
+            assert b'"verdict": "spam"' in read_all(connection)
+        service.process.kill()
+        with socket.socket(socket.AF_UNIX) as probe:
+            wait_for(lambda: probe.connect_ex(str(folder / "spamd")) == errno.ECONNREFUSED)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["--http=0.0.0.0:0"], "needs a token"),
+        (["--milter=0.0.0.0:0", "--token-file={file}"], "needs --allow"),
+        (["--http=127.0.0.1:{taken}"], "already in use"),
+        (["--spamd={file}"], "cannot listen"),
+        (["--http=localhost"], "HOST:PORT"),
+        (["--allow=everyone"], "192.0.2.0/24"),
+    ],
+)
+def test_an_unsafe_or_impossible_start_is_refused(
+    cli, service, decisive_model, tmp_path, arguments, complaint
+):
+    (tmp_path / "token").write_text(TOKEN)
+    arguments = [argument.format(file=tmp_path / "token", taken=service.http) for argument in arguments]
+    assert complaint in cli("serve", "--model", decisive_model, *arguments, code=2, timeout=60).err
+    assert (tmp_path / "token").exists()
