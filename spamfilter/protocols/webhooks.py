@@ -1,0 +1,207 @@
+"""The inbound posts of Mailgun, SendGrid and Postmark, raw or parsed, read as a message and its envelope."""
+
+import base64
+import hmac
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from spamfilter.protocols.webhooks_form import Field, PostError, read_form
+from spamfilter.protocols.webhooks_mime import Part, assemble, utf8
+from spamfilter.service.delivery_targets import Parcel
+
+MAX_RECIPIENTS = 1000
+# A retry may carry its first signature, and Mailgun retries for eight hours.
+MAX_SIGNATURE_AGE = 24 * 3600
+
+_TEXT, _HTML = "text/plain; charset=utf-8", "text/html; charset=utf-8"
+_LISTED_ADDRESS = re.compile(r'(?:"[^"]*"|[^,])+')
+_FIELD_END = re.compile(rb"\r?\n(?![ \t])")
+_Shape = TypeVar("_Shape")
+
+
+class Signature(NamedTuple):
+    """Mailgun's. It covers the time and the token, but not the message."""
+
+    timestamp: bytes
+    token: bytes
+    digest: bytes
+
+    def is_valid(self, key: str, now: float) -> bool:
+        expected = hmac.new(utf8(key), self.timestamp + self.token, "sha256").hexdigest()
+        return (
+            hmac.compare_digest(expected.encode(), self.digest)
+            and self.timestamp.isdigit()
+            and abs(float(self.timestamp) - now) <= MAX_SIGNATURE_AGE
+        )
+
+
+class Post(NamedTuple):
+    parcel: Parcel
+    provider_id: str = ""
+    signature: Signature | None = None
+
+
+def read_mailgun(content_type: str, body: bytes) -> Post:
+    form = _Form(read_form(content_type, body))
+    if "body-mime" in form:
+        raw = form.data("body-mime")
+    elif "attachments" in form:
+        raise PostError("the route uses store(), which leaves out attachments: use forward()")
+    elif "message-headers" in form:
+        raw = _assemble_mailgun(form)
+    else:
+        raise PostError("the form has neither body-mime nor message-headers")
+    parcel = _parcel(raw, form.text("sender"), _LISTED_ADDRESS.findall(form.text("recipient")))
+    return Post(parcel, signature=Signature(*map(form.data, ("timestamp", "token", "signature"))))
+
+
+def read_sendgrid(content_type: str, body: bytes) -> Post:
+    form = _Form(read_form(content_type, body))
+    if "email" in form:
+        raw = form.data("email")
+    elif "headers" in form:
+        raw = _assemble_sendgrid(form)
+    else:
+        raise PostError("the form has neither email nor headers")
+    envelope = form.json("envelope", dict)
+    recipients = [_shaped(address, str, "a recipient") for address in _get(envelope, "to", list)]
+    return Post(_parcel(raw, _get(envelope, "from", str), recipients))
+
+
+def read_postmark(_content_type: str, body: bytes) -> Post:
+    event = _json(body, dict, "the post")
+    if _get(event, "RecordType", str) not in ("", "Inbound") or not event.keys() & {"RawEmail", "Headers"}:
+        raise PostError("the post is not an inbound message")
+    headers = [(_get(h, "Name", str), _get(h, "Value", str)) for h in _get(event, "Headers", list)]
+    # Only a Return-Path in first place is Postmark's own.
+    sender = headers[0][1] if headers and headers[0][0].lower() == "return-path" else ""
+    raw = utf8(_get(event, "RawEmail", str)) or _assemble_postmark(event, headers)
+    # To and Cc are the sender's to write, so they never decide where mail goes.
+    parcel = _parcel(raw, sender, [_get(event, "OriginalRecipient", str)])
+    return Post(parcel, _get(event, "MessageID", str))
+
+
+class _Form(dict[str, Field]):
+    def data(self, name: str) -> bytes:
+        return self[name].data if name in self else b""
+
+    def text(self, name: str) -> str:
+        return self.data(name).decode(errors="replace")
+
+    def json(self, name: str, shape: type[_Shape]) -> _Shape:
+        return _json(self.data(name) or b"null", shape, name)
+
+    def attachments(self) -> Iterator[tuple[str, Field]]:
+        return ((name, field) for name, field in self.items() if re.fullmatch(r"attachment-?\d+", name))
+
+
+def _assemble_mailgun(form: _Form) -> bytes:
+    headers = []
+    for pair in form.json("message-headers", list):
+        match pair:
+            case [str(name), str(value)]:
+                headers.append((utf8(name), utf8(value)))
+            case [str(name), _] if name.lower().startswith("content-"):
+                pass  # split into value and parameters; the new body brings its own
+            case _:
+                raise PostError("message-headers is not a list of names and values")
+    content_ids = {str(name): cid for cid, name in form.json("content-id-map", dict).items()}
+    attachments = [
+        Part(field.data, field.content_type, field.filename, content_ids.get(name, ""))
+        for name, field in form.attachments()
+    ]
+    text, html = Part(form.data("body-plain"), _TEXT), Part(form.data("body-html"), _HTML)
+    return assemble(headers, text, html, attachments)
+
+
+def _assemble_sendgrid(form: _Form) -> bytes:
+    fields = (field.partition(b":") for field in _FIELD_END.split(form.data("headers")))
+    headers = [(name.rstrip(), value) for name, colon, value in fields if colon]
+    # The bodies are still in the sender's charset, so they are labelled, not converted.
+    charsets = form.json("charsets", dict)
+    text, html = (
+        Part(form.data(name), f"text/{subtype}; charset={_get(charsets, name, str) or 'utf-8'}")
+        for name, subtype in (("text", "plain"), ("html", "html"))
+    )
+    described = form.json("attachment-info", dict)
+    attachments = []
+    for name, field in form.attachments():
+        info = _get(described, name, dict)
+        content_type = _get(info, "type", str) or field.content_type
+        if charset := _get(info, "charset", str):
+            content_type += f"; charset={charset}"
+        filename = _get(info, "filename", str) or field.filename
+        attachments.append(Part(field.data, content_type, filename, _get(info, "content-id", str)))
+    return assemble(headers, text, html, attachments)
+
+
+def _assemble_postmark(event: dict[str, Any], listed: list[tuple[str, str]]) -> bytes:
+    separate = {
+        "From": _mailboxes([event.get("FromFull")]) or _get(event, "From", str),
+        "To": _mailboxes(_get(event, "ToFull", list)) or _get(event, "To", str),
+        "Cc": _mailboxes(_get(event, "CcFull", list)) or _get(event, "Cc", str),
+        "Reply-To": _get(event, "ReplyTo", str),
+        "Subject": _get(event, "Subject", str),
+        "Date": _get(event, "Date", str),
+    }
+    present = {name.lower() for name, _ in listed}
+    headers = listed + [
+        (name, value) for name, value in separate.items() if value and name.lower() not in present
+    ]
+    return assemble(
+        [(utf8(name), utf8(value)) for name, value in headers],
+        Part(utf8(_get(event, "TextBody", str)), _TEXT),
+        Part(utf8(_get(event, "HtmlBody", str)), _HTML),
+        [_postmark_attachment(attachment) for attachment in _get(event, "Attachments", list)],
+    )
+
+
+def _postmark_attachment(attachment: object) -> Part:
+    try:
+        data = base64.b64decode(_get(attachment, "Content", str) or _get(attachment, "Data", str))
+    except ValueError:
+        raise PostError("an attachment is not base64") from None
+    return Part(data, *(_get(attachment, name, str) for name in ("ContentType", "Name", "ContentID")))
+
+
+def _mailboxes(people: list[object]) -> str:
+    written = []
+    for person in people:
+        name = re.sub(r'["\\]', r"\\\g<0>", _get(person, "Name", str))
+        if address := _get(person, "Email", str):
+            written.append(f'"{name}" <{address}>' if name else address)
+    return ", ".join(written)
+
+
+def _parcel(raw: bytes, sender: str, recipients: list[str]) -> Parcel:
+    if not raw:
+        raise PostError("the message is empty")
+    if len(recipients) > MAX_RECIPIENTS:
+        raise PostError(f"the message has more than {MAX_RECIPIENTS} recipients")
+    return Parcel(raw, _bare(sender), tuple(dict.fromkeys(filter(None, map(_bare, recipients)))))
+
+
+def _bare(address: str) -> str:
+    return utf8(address).decode().strip().removeprefix("<").removesuffix(">")
+
+
+def _json(data: bytes, shape: type[_Shape], what: str) -> _Shape:
+    try:
+        return _shaped(json.loads(data.decode(errors="replace"), strict=False), shape, what)
+    except (ValueError, RecursionError):
+        raise PostError(f"{what} is not JSON") from None
+
+
+def _get(container: object, name: str, shape: type[_Shape]) -> _Shape:
+    return _shaped(_shaped(container, dict, f"what holds {name}").get(name), shape, name)
+
+
+def _shaped(value: object, shape: type[_Shape], what: str) -> _Shape:
+    """A JSON value of the expected type. One that is missing or null is empty."""
+    if value is None:
+        return shape()
+    if not isinstance(value, shape):
+        raise PostError(f"{what} has the wrong JSON type")
+    return value

@@ -1,0 +1,99 @@
+"""The inbound webhooks. A 200 tells the provider that the mail is ours, so it is sent only after delivery."""
+
+import time
+from collections.abc import Callable
+
+from flask import Blueprint, Response, jsonify, request
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable, Unauthorized
+
+from spamfilter.protocols.webhooks import Post, read_mailgun, read_postmark, read_sendgrid
+from spamfilter.protocols.webhooks_form import PostError
+from spamfilter.scoring.result import Result
+from spamfilter.servers.access import same_secret
+from spamfilter.servers.context import context
+from spamfilter.servers.log import log
+from spamfilter.servers.webhooks_config import WebhookConfig
+from spamfilter.service.delivery import Courier, open_courier
+from spamfilter.service.delivery_record import fingerprint
+
+_READERS: dict[str, Callable[[str, bytes], Post]] = {
+    "mailgun": read_mailgun,
+    "sendgrid": read_sendgrid,
+    "postmark": read_postmark,
+}
+_DROPS_MAIL_ON_4XX = {"sendgrid"}
+
+
+def create_blueprint(config: WebhookConfig, home: str | None) -> Blueprint:
+    receive = _Receiver(config, open_courier(config.target, home) if config.target else None).receive
+    blueprint = Blueprint("webhooks", __name__, url_prefix="/webhooks")
+    # Mailgun posts the raw message to a URL that ends in "mime".
+    for path in ("mailgun", "mailgun/mime", *(("sendgrid", "postmark") if config.secret else ())):
+        blueprint.add_url_rule(
+            f"/{path}",
+            path.replace("/", "_"),
+            receive,
+            methods=["POST"],
+            defaults={"provider": path.partition("/")[0]},
+            strict_slashes=False,  # providers do not follow redirects
+        )
+    return blueprint
+
+
+class _Receiver:
+    def __init__(self, config: WebhookConfig, courier: Courier | None) -> None:
+        self._config = config
+        self._courier = courier
+
+    def receive(self, provider: str) -> Response:
+        try:
+            post = self._read(provider)
+            return jsonify(self._accept(provider, post))
+        except HTTPException as refusal:
+            log("webhook refused", via=provider, status=refusal.code, error=refusal.description)
+            if provider in _DROPS_MAIL_ON_4XX:
+                raise ServiceUnavailable(refusal.description) from None
+            raise
+        except Exception as error:
+            context().fault(provider, error)
+            raise ServiceUnavailable("The message was not delivered; the log says why.") from None
+
+    def _read(self, provider: str) -> Post:
+        secret, key = self._config.secret, self._config.mailgun_key
+        password = request.authorization.get("password") if request.authorization else None
+        if secret and not same_secret(password or "", secret):
+            raise _unauthorized("The webhook secret is wrong or missing.")
+        try:
+            post = _READERS[provider](request.content_type or "", request.get_data(cache=False))
+        except PostError as error:
+            raise BadRequest(str(error)) from None
+        if key and post.signature and not post.signature.is_valid(key, time.time()):
+            raise _unauthorized("Mailgun's signature is wrong, missing or over a day old.")
+        return post
+
+    def _accept(self, provider: str, post: Post) -> dict[str, object]:
+        def score(raw: bytes) -> Result:
+            return context().judge(raw, provider).result
+
+        parcel = post.parcel
+        if self._courier is None:
+            return {**score(parcel.raw).to_json(provider), "delivery": "none"}
+        key = fingerprint(provider.encode(), parcel.sender.encode(), post.provider_id.encode() or parcel.raw)
+        if post.signature and not self._config.secret:
+            # The signature alone vouches for this post, so it is tied to the first message that it brought.
+            with self._courier.record.hold(fingerprint(post.signature.digest)) as brought:
+                if brought and key not in brought:
+                    raise _unauthorized("This signature already came with another message.")
+                result = self._courier.deliver(key, parcel, score)
+                brought.add([key])
+        else:
+            result = self._courier.deliver(key, parcel, score)
+        log("webhook retried" if result is None else "webhook delivered", via=provider, key=key[:12])
+        if result is None:
+            return {"delivery": "earlier"}
+        return {**result.to_json(provider), "delivery": "done"}
+
+
+def _unauthorized(reason: str) -> Unauthorized:
+    return Unauthorized(reason, www_authenticate=WWWAuthenticate("basic", {"realm": "webhooks"}))
