@@ -1,0 +1,231 @@
+"""Learning from an IMAP account, and sorting it.
+
+Each look lists both folders and compares where every message is with where it was. A change of folder
+that is not ours is the user's word. Our own verdicts, stamped or acted on, teach nothing.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from spamfilter.errors import SourceError, TrainingError
+from spamfilter.labels import Label, Verdict
+from spamfilter.mail.parse import parse
+from spamfilter.mail.stamp import stamped_verdict
+from spamfilter.service.active import ActiveFilter
+from spamfilter.service.check import ModelRefused
+from spamfilter.service.learning import Learner
+from spamfilter.service.mailbox_memory import Listing, Memory, Place, Sighting, Stage
+from spamfilter.service.policy import HAM_TO_REJECT
+from spamfilter.service.retraining import train_home
+from spamfilter.sources.imap import Account
+from spamfilter.sources.item import Mail
+
+_LABELS = {Place.INBOX: Label.HAM, Place.JUNK: Label.SPAM}
+# Not \Seen or the junk keywords: mail clients set those by themselves.
+_ACTED_ON = ("OR", "ANSWERED", "FLAGGED")
+_UNTOUCHED = ("UNSEEN", "UNANSWERED", "UNFLAGGED")
+
+
+class Choices(NamedTuple):
+    home: str | None
+    inbox: str
+    junk: str | None
+    limit: int
+    sort: bool = False
+    dry_run: bool = False
+    own_verdicts: bool = False
+    force: bool = False
+
+
+class Mailbox:
+    """One connection's work on an account. Call `look` first."""
+
+    def __init__(
+        self, account: Account, memory: Memory, choices: Choices, report: Callable[[str], None]
+    ) -> None:
+        self._account, self._memory, self._choices, self._report = account, memory, choices, report
+        self._learner = Learner(choices.home)
+        self._active = ActiveFilter(choices.home)
+        self._names = {Place.JUNK: choices.junk or account.find_junk(), Place.INBOX: choices.inbox}
+        self._listings: dict[Place, Listing] = {}
+        self._unfit_model = ""
+        if len({name.lower() for name in self._names.values()}) == 1:
+            raise SourceError("--inbox and --junk name the same folder")
+        if choices.sort and not account.can("MOVE"):
+            raise SourceError("--sort needs a server with MOVE; without it, a move would mean deleting mail")
+
+    def look(self) -> None:
+        """Note what has changed, and learn the user's moves as corrections."""
+        # Junk first, so that a message rescued meanwhile is known to have been there.
+        self._listings = {
+            place: self._memory.list_folder(self._account, place, name) for place, name in self._names.items()
+        }
+        folders = repr(list(self._names.values()))
+        is_first = self._memory.folders != folders
+        found: dict[str, Sighting] = {}
+        moved: dict[Place, list[str]] = {place: [] for place in _LABELS}
+        for key, place in self._places():
+            before = self._memory.sighting(key)
+            if before is None:
+                found[key] = Sighting(place, self._first_stage(place, is_first))
+            elif place in (before.place, Place.UNCLEAR):
+                continue  # in both folders: a move by copying is not over until the old copy goes
+            elif before.place is Place.UNCLEAR:
+                found[key] = Sighting(place, before.stage)
+            elif is_first:  # other folders were named; the message did not move
+                found[key] = Sighting(place, Stage.DUE)
+            else:
+                found[key] = Sighting(place, Stage.DONE)
+                moved[place].append(key)
+        for place, keys in moved.items():
+            self._correct(place, keys)
+        self._memory.close_look(found, folders, self._listings[Place.JUNK].folder)
+
+    def sort(self) -> None:
+        """Move new, untouched spam from the inbox to Junk."""
+        if self._choices.sort and self._model_may_sort():
+            while new := self._at(Place.INBOX, self._listings[Place.INBOX].uids, {Stage.NEW}):
+                self._sort_out(new)
+
+    def train(self) -> None:
+        """Fit on the mail whose folder is its label. Raises TrainingError if that gives no new model."""
+        taken: dict[str, Place] = {}
+        mails = self._training_mail(taken)
+        if (first := next(mails, None)) is None:
+            return
+        counts, stage = self._learner.counts(), Stage.DUE
+        try:
+            if self._choices.dry_run:
+                for _ in mails:
+                    pass
+            else:
+                mails = itertools.chain([first], mails)
+                trained = train_home(self._choices.home, mails, lambda same: same, force=self._choices.force)
+                for line in (*trained.notes, f"Model {trained.model.id} is active."):
+                    self._report(line)
+            stage = Stage.DONE
+        except ModelRefused:
+            stage = Stage.REFUSED
+            raise
+        except TrainingError:
+            if self._learner.counts() != counts:  # too little to fit, but kept
+                stage = Stage.DONE
+            raise
+        finally:
+            self._memory.record({key: Sighting(place, stage) for key, place in taken.items()})
+
+    def wait(self, seconds: float) -> None:
+        self._account.wait(self._listings[Place.INBOX].folder, seconds)
+
+    def _places(self) -> Iterator[tuple[str, Place]]:
+        inbox, junk = self._listings[Place.INBOX].uids, self._listings[Place.JUNK].uids
+        yield from ((key, Place.UNCLEAR if key in junk else Place.INBOX) for key in inbox)
+        yield from ((key, Place.JUNK) for key in junk if key not in inbox)
+
+    def _first_stage(self, place: Place, is_first_look: bool) -> Stage:
+        if place is Place.UNCLEAR:
+            return Stage.DONE
+        if is_first_look or place is Place.JUNK:
+            return Stage.DUE
+        # If something passed through Junk unseen, this may be it, rescued.
+        return Stage.JUDGED if self._listings[Place.JUNK].missed_some else Stage.NEW
+
+    def _correct(self, place: Place, keys: list[str]) -> None:
+        if not keys:
+            return
+        if not self._choices.dry_run:
+            self._learner.learn_many(mail for _, mail in self._read(place, keys))
+        self._tell(
+            "Learned", "Would learn", f"as {_LABELS[place]}: {len(keys):,} moved to {self._names[place]}."
+        )
+
+    def _model_may_sort(self) -> bool:
+        self._active.refresh()
+        model = self._active.model
+        if model.own_ham < HAM_TO_REJECT and self._unfit_model != model.id:
+            self._unfit_model = model.id
+            self._report(
+                f"Not sorting: that needs a model tuned on {HAM_TO_REJECT} of your ham, and the active one "
+                f"has {model.own_ham}."
+            )
+        return model.own_ham >= HAM_TO_REJECT
+
+    def _sort_out(self, new: set[str]) -> None:
+        inbox, junk = self._listings[Place.INBOX], self._names[Place.JUNK]
+        untouched = self._account.search(inbox.folder, *_UNTOUCHED)
+        spam = {
+            key: parse(mail.raw).subject
+            for key, mail in self._read(Place.INBOX, [key for key in new if inbox.uids[key] in untouched])
+            if self._is_spam(mail.raw)
+        }
+        self._record(new, Place.INBOX, Stage.JUDGED)
+        if spam and not self._choices.dry_run:
+            # Noted before the move, so that after a crash neither folder is taken for the user's choice.
+            self._record(spam, Place.UNCLEAR, Stage.JUDGED)
+            self._account.move(inbox.folder, [inbox.uids[key] for key in spam], junk)
+            self._record(spam, Place.JUNK, Stage.JUDGED)
+            self.look()
+        for subject in spam.values():
+            self._tell("Moved", "Would move", f"to {junk}: {subject[:100]}")
+
+    def _is_spam(self, raw: bytes) -> bool:
+        return (
+            self._active.score(raw).verdict is Verdict.SPAM and self._learner.label_of(raw) is not Label.HAM
+        )
+
+    def _training_mail(self, taken: dict[str, Place]) -> Iterator[Mail]:
+        """Fills `taken` with what it yields."""
+        choices = self._choices
+        judged = {Stage.NEW, Stage.JUDGED}
+        due = {
+            Stage.DUE,
+            *(judged if choices.own_verdicts else ()),
+            *([Stage.REFUSED] if choices.force else ()),
+        }
+        for place, listing in self._listings.items():
+            newest = list(listing.uids)[-choices.limit :]
+            vouched: set[str] = set()
+            if place is Place.INBOX:
+                acted_on = self._account.search(listing.folder, *_ACTED_ON)
+                vouched = {key for key in newest if listing.uids[key] in acted_on}
+            skipped = []
+            for key, mail in self._read(
+                place, self._at(place, newest, due) | self._at(place, vouched, judged)
+            ):
+                if choices.own_verdicts or key in vouched or not _is_our_verdict(place, mail.raw):
+                    taken[key] = place
+                    yield mail
+                else:
+                    skipped.append(key)
+            self._record(skipped, place, Stage.JUDGED)
+            name = self._names[place]
+            if count := Counter(taken.values())[place]:
+                self._tell("Read", "Would learn", f"as {_LABELS[place]}: {count:,} in {name}.")
+            if skipped:
+                self._report(f"Skipped as this filter's own verdicts: {len(skipped):,} in {name}.")
+
+    def _at(self, place: Place, keys: Collection[str], stages: set[Stage]) -> set[str]:
+        """Those that are in this folder only, and at one of these stages."""
+        wanted = {Sighting(place, stage) for stage in stages}
+        other = self._listings[Place.JUNK if place is Place.INBOX else Place.INBOX].uids
+        return {key for key in keys if key not in other and self._memory.sighting(key) in wanted}
+
+    def _read(self, place: Place, keys: Collection[str]) -> Iterator[tuple[str, Mail]]:
+        listing = self._listings[place]
+        by_uid = {listing.uids[key]: key for key in keys}
+        for uid, raw in self._account.messages(listing.folder, by_uid):
+            yield by_uid[uid], Mail(f"imap:{listing.folder.name};uid={uid}", raw, _LABELS[place])
+
+    def _record(self, keys: Collection[str], place: Place, stage: Stage) -> None:
+        self._memory.record(dict.fromkeys(keys, Sighting(place, stage)))
+
+    def _tell(self, did: str, would: str, rest: str) -> None:
+        self._report(f"{would if self._choices.dry_run else did} {rest}")
+
+
+def _is_our_verdict(place: Place, raw: bytes) -> bool:
+    """In Junk, only a stamp of spam explains the place. In the inbox, any stamp may: we let it through."""
+    verdict = stamped_verdict(raw)
+    return verdict is Verdict.SPAM if place is Place.JUNK else verdict is not None

@@ -1,0 +1,59 @@
+"""The Dovecot recipe, taken from the manual with only its paths and port changed."""
+
+import re
+
+import pytest
+
+from spamfilter.labels import Label
+from spamfilter.service.learning import Learner
+from tests.conftest import COMMAND, ROOT, require
+from tests.dovecot import Dovecot
+from tests.mailboxes import User, letter
+from tests.running import serving
+
+TOKEN = "token-for-the-recipe"
+
+
+def install_recipe(dovecot, script_number, port=0):
+    page = (ROOT / "docs" / "imap.md").read_text()
+    for documented, here in {
+        "/etc/dovecot": dovecot.folder,
+        "/var/lib/spamfilter": dovecot.folder / "home",
+        "/usr/local/bin/spamfilter": COMMAND,
+        ":8783": f":{port}",
+    }.items():
+        page = page.replace(documented, str(here))
+    (_, config), sieve, *scripts = re.findall(r"^`(/\S+)`:\n\n```\w*\n(.*?)^```", page, re.M | re.S)
+    (dovecot.folder / "sieve").mkdir()
+    for path, text in (sieve, scripts[script_number]):
+        (dovecot.folder / path).write_text(text)
+        (dovecot.folder / path).chmod(0o755)
+    (dovecot.folder / "spamfilter-token").write_text(f"Authorization: Bearer {TOKEN}\n")
+    dovecot.start(config)
+
+
+def check_moves_are_learned(dovecot, home):
+    user = User(dovecot)
+    missed = user.receive(letter("spam"))
+    rescued, binned, uploaded = (user.receive(letter(kind), "Junk") for kind in ("ham", "spam", "spam"))
+    user.move(missed, "INBOX", "Junk")
+    user.move(rescued, "Junk", "INBOX")
+    user.move(binned, "Junk", "Trash")
+    labels = [Learner(str(home)).label_of(raw) for raw in (missed, rescued, binned, uploaded)]
+    assert labels == [Label.SPAM, Label.HAM, None, None], dovecot.log()
+    assert (user.folder("INBOX"), user.folder("Junk")) == ({rescued: set()}, {missed: set(), uploaded: set()})
+
+
+def test_through_the_command():
+    with Dovecot() as dovecot:
+        if not dovecot.can_run(COMMAND, "--version"):
+            pytest.skip("the mail user cannot run this installation")
+        install_recipe(dovecot, 0)
+        check_moves_are_learned(dovecot, dovecot.folder / "home")
+
+
+def test_through_the_service(home):
+    require("curl")
+    with Dovecot() as dovecot, serving(token=TOKEN) as service:
+        install_recipe(dovecot, 1, service.http)
+        check_moves_are_learned(dovecot, home)
