@@ -20,6 +20,7 @@ from spamfilter.sources.vocabulary import (
 )
 
 _SAMPLE_ROWS = 1000
+_SHORT_WORD = 3
 _MAX_LABELS = 12
 _MAX_LABEL_LENGTH = 40
 
@@ -39,7 +40,7 @@ class Table:
         self._keys = [column_key(name) for name in self.names]
         # Spread out, since tables are often sorted by label.
         self._sample = rows.iloc[:: len(rows) // _SAMPLE_ROWS + 1]
-        self._used = [column for column in rows if (rows[column] != "").any()]
+        self._used: list[int] = [column for column in rows if (rows[column] != "").any()]
         self.subject = self._by_name(SUBJECT_NAMES)
 
     def is_about_mail(self) -> bool:
@@ -62,7 +63,7 @@ class Table:
             return self._chosen(self._options.text_column, "--text-column")
         others = [column for column in self._used if column != label]
         others = [column for column in others if column != self.subject] or others
-        prose = {column: self._sample[column].map(_prose_length).mean() for column in others}
+        prose = {column: self._prose(column) for column in others}
         most = max(prose.values(), default=0)
         for name in TEXT_NAMES:
             # "email" may be an address, and "message" a number.
@@ -70,9 +71,11 @@ class Table:
                 if self._keys and self._keys[column] == name and prose[column] >= most / 4:
                     return column
         spilled = self._spill_start()
-        likely = [column for column in others if most and prose[column] > most / 2 and column < spilled]
+        prose = {column: length for column, length in prose.items() if column < spilled}
+        most = max(prose.values(), default=0)
+        likely = [column for column in prose if prose[column] > most / 2]
         if len(likely) == 1 or len(others) == 1:
-            return int((likely or others)[0])
+            return (likely or others)[0]
         raise AmbiguousTableError(f"name the column of text with --text-column ({self._listing()})")
 
     def texts(self, column: int) -> pd.Series:
@@ -81,7 +84,7 @@ class Table:
         spill = [other for other in self._used if other >= start]
         if not spill or column >= start:
             return self.rows[column]
-        if column == start - 1 or (start == 1 and not self.names):
+        if column == start - 1:
             pieces = self.rows[[column, *range(start, spill[-1] + 1)]].to_numpy()
             joined = [self._separator.join(row).rstrip(self._separator) for row in pieces]
             return pd.Series(joined, index=self.rows.index, dtype=object)
@@ -185,19 +188,30 @@ class Table:
         return all(map(first.equals, rest))
 
     def _spill_start(self) -> int:
-        """Where the columns start that only some rows reach, and that the header does not name."""
-        start = len(self.rows.columns)
-        while self._separator and start > 1:
-            column = start - 1
-            if self.names:
-                spills = not self.names[column] or self._keys[column].startswith("unnamed")
-            else:
-                spills = column > 1 or not self._share(0, LABEL_WORDS)
-            filled = (self._sample[column] != "").mean()
-            if not spills or filled > 0.9 or self._share(column, LABEL_WORDS) > 0.8:
-                break
-            start = column
+        """Where the columns start that can only be more of the text before them."""
+        end = len(self.rows.columns)
+        if not self._separator:
+            return end
+        if self.names:
+            named = (column for column in range(end) if self._keys[column].partition("unnamed")[0])
+            start = max(named, default=end) + 1
+        else:
+            start = next((column for column in range(end) if self._prose(column) > _SHORT_WORD), end) + 1
+        for column in range(start, end):
+            is_full = (self._sample[column] != "").mean() > 0.9
+            if is_full and (self._options.text_column or self._prose(column) <= _SHORT_WORD):
+                start = column + 1
         return start
+
+    def _prose(self, column: int) -> float:
+        """The mean number of letters, counting few for a label, address or id, which has no spaces."""
+        lengths = [
+            sum(map(str.isalpha, cell[:1000]))
+            if (" " in cell.strip() or not cell.isascii()) and cell.strip().lower() not in CLASS_WORDS
+            else min(sum(map(str.isalpha, cell[:100])), _SHORT_WORD)
+            for cell in self._sample[column]
+        ]
+        return sum(lengths) / len(lengths)
 
     def _by_name(self, names: tuple[str, ...]) -> int | None:
         return next((self._keys.index(name) for name in names if name in self._keys), None)
@@ -218,9 +232,3 @@ class Table:
 def _listed(values: Iterable[str]) -> str:
     names = sorted(value[:_MAX_LABEL_LENGTH] for value in values)
     return ", ".join(names[:_MAX_LABELS]) + (", ..." if len(names) > _MAX_LABELS else "")
-
-
-def _prose_length(cell: str) -> int:
-    """Letters, but few for an address, path or id, which has no spaces."""
-    letters = sum(map(str.isalpha, cell[:1000]))
-    return letters if " " in cell or not cell.isascii() else min(letters, 3)

@@ -48,7 +48,7 @@ _SIGNATURES = {
 _ANY_SIGNATURE = tuple(_SIGNATURES)
 _TAR_SIGNATURES = (b"ustar\0", b"ustar  \0")
 _TAR_SIGNATURE_OFFSET = 257
-_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson")
 # These spare most mail the cost of reading its headers twice.
 _USUAL_STARTS = (b"Return-Path:", b"Received:", b"Delivered-To:", b"Subject:", b"MIME-Version:")
@@ -72,7 +72,7 @@ def kind_of(head: bytes, name: str) -> Kind:
         return Kind.EMLX
     if named_table or looks_like_table(head):
         return Kind.TABLE
-    return Kind.BINARY if b"\0" in head[:1024] and not head.startswith(_UTF16_MARKS) else Kind.TEXT
+    return Kind.BINARY if b"\0" in head[:1024] and not head.startswith(UTF16_MARKS) else Kind.TEXT
 
 
 def emlx_message(data: bytes) -> bytes:

@@ -10,16 +10,19 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
-import charset_normalizer
 import pandas as pd
 
 from spamfilter.errors import SourceError
+from spamfilter.mail.decoding import to_text
+from spamfilter.sources.formats import UTF16_MARKS
 
 MAX_TABLE_BYTES = 500 << 20
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 1_000
 MAX_CELLS = 50_000_000
 
+# A line above the first record is not JSON, but should be reported as that, not read as CSV.
+_JSON_START = re.compile(r'\s*+(?:[#/`][^\n]*+\n)?\s*+\[?\s*+\{\s*+"')
 _SEPARATORS = "\t;,|"
 _SAMPLE_CHARACTERS = 1 << 18
 _SAMPLE_ROWS = 200
@@ -40,9 +43,14 @@ def check_size(size: int) -> None:
 
 def text_grid(data: bytes, encoding: str | None) -> Grid:
     check_size(len(data))
-    text, encoding = _decode(data, encoding)
-    grid = _json_grid(text) if re.match(r'\s*(?:\[\s*)?\{\s*"', text) else _delimited_grid(text)
-    return grid if encoding.startswith(("utf", "ascii")) else grid._replace(note=f"encoding {encoding}")
+    try:
+        text = data.decode(encoding) if encoding else to_text(data)
+    except (LookupError, UnicodeError) as error:
+        raise SourceError(f"--encoding {encoding} does not fit: {error}") from error
+    guessed = not encoding and not data.startswith(UTF16_MARKS) and text.encode() != data
+    text = text.replace("\0", "").lstrip("\ufeff")
+    grid = _json_grid(text) if _JSON_START.match(text) else _delimited_grid(text)
+    return grid._replace(note="not UTF-8, so the encoding is a guess: see --encoding" if guessed else "")
 
 
 def workbook_grids(file: IO[bytes]) -> list[Grid]:
@@ -64,22 +72,11 @@ def workbook_grids(file: IO[bytes]) -> list[Grid]:
     return grids
 
 
-def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
-    if encoding:
-        try:
-            return data.decode(encoding).lstrip("\ufeff"), encoding
-        except (LookupError, UnicodeError) as error:
-            raise SourceError(f"--encoding {encoding} does not fit: {error}") from error
-    match = charset_normalizer.from_bytes(data, preemptive_behaviour=False).best()
-    if match is None:
-        raise SourceError("the encoding is unclear; give it with --encoding")
-    return str(match).lstrip("\ufeff"), match.encoding
-
-
 def _check_shape(rows: int, columns: int) -> None:
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise SourceError(
-            f"the table is over the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
+            f"the table is over the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns"
+            f" or {MAX_CELLS:,} cells"
         )
 
 
@@ -129,7 +126,6 @@ def _json_records(text: str) -> Iterator[tuple[int, object]]:
 
 def _delimited_grid(text: str) -> Grid:
     csv.field_size_limit(MAX_TABLE_BYTES)
-    text = text.replace("\0", "")
     if not text.strip():
         return Grid(pd.DataFrame())
     separator = _separator(text)
@@ -142,7 +138,7 @@ def _delimited_grid(text: str) -> Grid:
         dtype=object,
         na_filter=False,
         skip_blank_lines=False,
-        skipinitialspace=True,
+        skipinitialspace=_is_padded(text, separator),
         low_memory=False,
     )
     cells.index += 1
@@ -151,7 +147,11 @@ def _delimited_grid(text: str) -> Grid:
 
 def _records(text: str, separator: str, **dialect: Any) -> Any:
     lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=_is_padded(text, separator), **dialect)
+
+
+def _is_padded(text: str, separator: str) -> bool:
+    return f'{separator} "' in text
 
 
 def _separator(text: str) -> str:
@@ -187,9 +187,10 @@ def _quoting(text: str, separator: str) -> tuple[int, int]:
         # Two stray quotes can pair up across lines, each of which is a whole row.
         return (csv.QUOTE_NONE, max(plain)) if _is_even(plain, 0) else (csv.QUOTE_MINIMAL, max(quoted))
     if separator != "\t":
-        # The extra line shows up a quote that is still open at the end.
-        lenient = _widths(_records(text.rstrip("\r\n") + "\n\n", separator))
-        if lenient.total() - lenient[0] == plain.total() - plain[0] and lenient[0]:
+        # Stray quotes do no harm if each row still ends with its line. The added one tests the last row.
+        records = _records(text + "\nend", separator)
+        lenient = _widths(records)
+        if lenient.total() == records.line_num:
             return csv.QUOTE_MINIMAL, max(lenient)
     if _is_even(plain, plain.total() // 100 + 2):
         return csv.QUOTE_NONE, max(plain)

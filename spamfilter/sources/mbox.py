@@ -8,14 +8,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
+from spamfilter.mail.headers import BLANK_LINE, has_cr_line_ends
 from spamfilter.sources.item import MAX_MESSAGE_BYTES
 
 _BLOCK_BYTES = 1 << 20
 _LOOKAHEAD = 1024  # More than _SEPARATOR can match.
 _HEADER_BYTES = 1 << 16
 
+# It starts with the line end before it, which lets the search skip ahead quickly.
 _SEPARATOR = re.compile(
-    rb"""From\ (?:
+    rb"""\nFrom\ (?:
         [^\r\n]{0,320}? [A-Z][a-z]{2}\ [A-Z][a-z]{2}\ [\ \d]?\d\ [\ \d]\d:\d\d:\d\d   # a ctime date is proof
         (?:\ [-+\w]{1,6}){0,2}\ \d{4} (?:\ [-+\w]{1,6})?\ {0,9}\r?\n
       | (?: - | MAILER-DAEMON | <> | [^\s@]{1,160}@\S{1,160}                      # else a header must follow
@@ -24,14 +26,19 @@ _SEPARATOR = re.compile(
     )""",
     re.VERBOSE,
 )
-_HEADER_END = re.compile(rb"\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,12})\s", re.IGNORECASE)
-_LINE_ENDS = re.compile(rb"[\r\n]{0,8}")
-_LEAD_IN = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,8}")
 
 
-def is_mbox(head: bytes) -> bool:
+def is_mbox(head: bytes | bytearray) -> bool:
     return _first_separator(head) is not None
+
+
+def sole_message(data: bytes) -> bytes | None:
+    """The message of a whole mbox that plainly has just one. Corpora are full of such files."""
+    start = data.find(b"\n") + 1
+    if not data.startswith(b"From ") or data.find(b"From ", start) >= 0:
+        return None
+    return data[start : _before_blank_line(data, len(data))]
 
 
 def read_mbox(head: bytes, read: Callable[[int], bytes]) -> Iterator[bytes]:
@@ -49,26 +56,26 @@ def write_mbox(file: IO[bytes], raws: Iterable[bytes]) -> None:
 
 def header_end(raw: bytes | bytearray) -> int:
     """Where the body starts, looking no further than real headers reach."""
-    blank_line = _HEADER_END.search(raw, 0, _HEADER_BYTES)
+    blank_line = BLANK_LINE.search(raw, 0, _HEADER_BYTES)
     return blank_line.end() if blank_line else min(len(raw), _HEADER_BYTES)
 
 
 def _first_separator(head: bytes | bytearray) -> int | None:
     """Where the separator line that opens `head` ends."""
-    separator = _SEPARATOR.match(head, _skip(_LEAD_IN, head, 0))
-    return separator.end() if separator else None
-
-
-def _skip(pattern: re.Pattern[bytes], data: bytes | bytearray, start: int) -> int:
-    match = pattern.match(data, start)
-    return match.end() if match else start
+    top = head[:_LOOKAHEAD]
+    line = top.removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
+    if not line.startswith(b"From "):
+        return None
+    separator = _SEPARATOR.match(b"\n" + (line if b"\n" in line else line.replace(b"\r", b"\n")))
+    return len(top) - len(line) + separator.end() - 1 if separator else None
 
 
 class _Splitter:
     """The buffer always starts at the current message."""
 
     def __init__(self, head: bytes, read: Callable[[int], bytes]) -> None:
-        self._buffer = bytearray(head)
+        self._cr_line_ends = has_cr_line_ends(head)
+        self._buffer = bytearray(self._with_line_feeds(head))
         self._read = read
         self._ended = False
 
@@ -87,47 +94,45 @@ class _Splitter:
         buffer = self._buffer
         position = self._declared_end()
         while True:
-            found = buffer.find(b"\nFrom ", position)
-            if found >= 0:
-                self._fill(found + _LOOKAHEAD)
-                if separator := _SEPARATOR.match(buffer, found + 1):
-                    return self._before_blank_line(found + 1), separator.end()
-                position = found + 1
-            elif self._ended:
-                return self._before_blank_line(len(buffer)), None
-            else:
-                del buffer[MAX_MESSAGE_BYTES + _LOOKAHEAD : -_LOOKAHEAD]
-                position = max(0, len(buffer) - len(b"From "))
-                self._fill(len(buffer) + 1)
+            if separator := _SEPARATOR.search(buffer, position):
+                return _before_blank_line(buffer, separator.start() + 1), separator.end()
+            if self._ended:
+                return _before_blank_line(buffer, len(buffer)), None
+            del buffer[MAX_MESSAGE_BYTES + _LOOKAHEAD : -_LOOKAHEAD]
+            position = max(position, len(buffer) - _LOOKAHEAD)
+            self._fill(len(buffer) + 1)
 
     def _declared_end(self) -> int:
         """Just before the end that Content-Length gives, if a separator or the file's end is there."""
         buffer = self._buffer
         self._fill(_HEADER_BYTES)
         body = header_end(buffer)
-        length = _CONTENT_LENGTH.search(buffer, 0, body)
+        headers = b"\n" + buffer[:body]
+        length = _CONTENT_LENGTH.search(headers)
         # A message with no body may run into the next one's headers.
-        if not length or int(length[1]) > MAX_MESSAGE_BYTES or buffer.find(b"\nFrom ", 0, body) >= 0:
+        if not length or int(length[1]) > MAX_MESSAGE_BYTES or b"\nFrom " in headers:
             return 0
         end = body + int(length[1])
         self._fill(end + _LOOKAHEAD)
         if end > len(buffer):
             return 0
-        following = _skip(_LINE_ENDS, buffer, end)
-        if following == len(buffer) or _SEPARATOR.match(buffer, following):
-            return end - 1
-        return 0
-
-    def _before_blank_line(self, end: int) -> int:
-        if self._buffer.endswith(b"\n\n", 0, end):
-            return end - 1
-        return end - 2 if self._buffer.endswith(b"\n\r\n", 0, end) else end
+        following = buffer[end : end + _LOOKAHEAD]
+        return end - 1 if not following.strip() or is_mbox(following) else 0
 
     def _fill(self, size: int) -> None:
         while len(self._buffer) < size and not self._ended:
             block = self._read(_BLOCK_BYTES)
-            self._buffer += block
+            self._buffer += self._with_line_feeds(block)
             self._ended = not block
+
+    def _with_line_feeds(self, block: bytes) -> bytes:
+        return block.replace(b"\r", b"\n") if self._cr_line_ends else block
+
+
+def _before_blank_line(data: bytes | bytearray, end: int) -> int:
+    if data.endswith(b"\n\n", 0, end):
+        return end - 1
+    return end - 2 if data.endswith(b"\n\r\n", 0, end) else end
 
 
 def _unquoted(raw: bytes) -> bytes:

@@ -14,7 +14,7 @@ from spamfilter.sources import layout
 from spamfilter.sources.formats import COMPRESSED, HEAD_BYTES, UNSUPPORTED, Kind, emlx_message, kind_of
 from spamfilter.sources.item import MAX_MESSAGE_BYTES, AmbiguousTableError, LimitError, Mail
 from spamfilter.sources.layout import Place
-from spamfilter.sources.mbox import read_mbox
+from spamfilter.sources.mbox import read_mbox, sole_message
 from spamfilter.sources.options import ReadOptions
 from spamfilter.sources.tally import Tally
 from spamfilter.sources.trees import NOT_MAIL, Disk, Tree, Walk, is_index
@@ -138,22 +138,25 @@ class Opener:
         place = file.place
         if self._labelled and not (file.named and place.given):
             place = layout.of_file(place, file.name)
-        mail = self._accept(file.source, raw, place)
-        return (mail,) if mail else ()
+        return self._accept(file.source, raw, place)
 
-    def _mbox(self, head: bytes, stream: IO[bytes], file: _File) -> Iterator[Mail]:
+    def _mbox(self, head: bytes, stream: IO[bytes], file: _File) -> Iterable[Mail]:
         place = self._inside(file)
-        rest = read_mbox(head, stream.read)
-        first = list(itertools.islice(rest, 2))
-        alone = len(first) == 1
+        raw = sole_message(head) if len(head) < HEAD_BYTES else None
+        if raw is None:
+            messages = read_mbox(head, stream.read)
+            raw, second = next(messages), next(messages, None)
+            if second is not None:
+                return self._numbered(itertools.chain((raw, second), messages), file.source, place)
         # One message with the user's label on it is a correction, whatever its headers say.
-        marks_count = self._labelled and not (alone and place.given)
-        for number, raw in enumerate(itertools.chain(first, rest), 1):
-            source = file.source if alone else f"{file.source}:{number}"
-            if mail := self._accept(
-                source, raw, layout.of_mbox_message(place, raw) if marks_count else place
-            ):
-                yield mail
+        if self._labelled and not place.given:
+            place = layout.of_mbox_message(place, raw)
+        return self._accept(file.source, raw, place)
+
+    def _numbered(self, messages: Iterable[bytes], source: str, mailbox: Place) -> Iterator[Mail]:
+        for number, raw in enumerate(messages, 1):
+            place = layout.of_mbox_message(mailbox, raw) if self._labelled else mailbox
+            yield from self._accept(f"{source}:{number}", raw, place)
 
     def _packed(self, kind: Kind, stream: IO[bytes], file: _File) -> Iterable[Mail]:
         from spamfilter.sources import archives
@@ -198,13 +201,13 @@ class Opener:
             return file.place
         return layout.enter(file.place, file.name, file.source)
 
-    def _accept(self, source: str, raw: bytes, place: Place) -> Mail | None:
+    def _accept(self, source: str, raw: bytes, place: Place) -> Iterable[Mail]:
         label = place.label if self._labelled else None
         if self._labelled and (reason := self._reason_to_skip(raw, place)):
             self._tally.skip(source, reason)
-            return None
+            return ()
         self._tally.read[place.where, label] += 1
-        return Mail(source, raw, label)
+        return (Mail(source, raw, label),)
 
     def _reason_to_skip(self, raw: bytes, place: Place) -> str | None:
         if place.left_out:

@@ -15,6 +15,7 @@ from spamfilter.sources.layout import Place
 from spamfilter.sources.mbox import header_end
 from spamfilter.sources.options import ReadOptions
 from spamfilter.sources.tally import Tally
+from spamfilter.sources.vocabulary import CLASS_WORDS, label_key
 
 
 def read_tables(
@@ -49,7 +50,8 @@ def _rows(table: Table, where: str, note: str, place: Place | None, tally: Tally
         labels = found.tolist()
         spam = sorted(set(table.rows[label_column][found == Label.SPAM].str.strip()))[:5]
         notes.append(f"labels in {table.title(label_column)}")
-        notes += [f"spam is {', '.join(spam)}"] if spam else []
+        if any(label_key(word) not in CLASS_WORDS for word in spam):
+            notes.append(f"spam is {', '.join(spam)}")
     elif place and (place.given or (place.label and not table.may_have_labels())):
         labels = [place.label] * len(texts)
     elif place:

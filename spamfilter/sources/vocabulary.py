@@ -28,6 +28,7 @@ LABEL_WORDS = {
     **dict.fromkeys(("0", "false", "no", "n", "normal", "legit", "legitimate"), Label.HAM),
 }
 
+_MISSING = ("nan", "na", "n/a", "#n/a", "null", "?")
 _SNIFF_BYTES = 8192
 _SNIFF_LINES = 20
 
@@ -37,9 +38,11 @@ def column_key(name: str) -> str:
 
 
 def label_key(value: str) -> str:
-    """One spelling for " Not_Spam" and "not spam", and for "1.0" and "1"."""
-    word = " ".join(re.sub(r"(?<=\w)[-_]", " ", value.casefold()).split()).strip("'\"")
-    return re.sub(r"(?<=\d)[.,]0+$", "", word)
+    """One spelling for " Not_Spam" and "not spam", and for "1.0" and "1". Empty if missing."""
+    from unicodedata import normalize
+
+    word = " ".join(re.sub(r"(?<=\w)[-_]", " ", normalize("NFKC", value).casefold()).split()).strip("'\".")
+    return "" if word in _MISSING else re.sub(r"(?<=\d)(?:[.,]0+)?(?:e\+0+)?$", "", word)
 
 
 def looks_like_table(head: bytes) -> bool:
