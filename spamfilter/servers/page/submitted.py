@@ -1,0 +1,43 @@
+"""The message that was pasted or dropped, as raw bytes."""
+
+import io
+from itertools import islice
+
+from flask import request
+from werkzeug.exceptions import BadRequest
+
+from spamfilter.mail.compose import compose
+from spamfilter.mail.headers import looks_like_mail
+from spamfilter.servers.config import MEGABYTE
+from spamfilter.sources.formats import HEAD_BYTES, UNSUPPORTED, Kind, emlx_message, kind_of
+from spamfilter.sources.mbox import read_mbox
+
+MOST_FIELD_BYTES = 8 * MEGABYTE
+
+
+def submitted_message() -> bytes:
+    if file := request.files.get("file"):
+        return _from_file(file.read(), file.filename or "")
+    # A browser ends every line of a text box with CRLF.
+    text = request.form.get("text", "").replace("\r\n", "\n").lstrip()
+    if not text:
+        raise BadRequest("Paste a message or choose its file first.")
+    raw = text.encode()
+    return raw if looks_like_mail(raw[:HEAD_BYTES]) else compose(text)
+
+
+def _from_file(data: bytes, name: str) -> bytes:
+    if not data or data.isspace():
+        raise BadRequest("That file is empty.")
+    kind = kind_of(data[:HEAD_BYTES], name)
+    if kind is Kind.MBOX:
+        data, *more = islice(read_mbox(b"", io.BytesIO(data).read), 2)
+        if more:
+            raise BadRequest("That mailbox holds more than one message. `spamfilter score` reads those.")
+    elif kind is Kind.EMLX:
+        data = emlx_message(data)
+    elif kind in UNSUPPORTED:
+        raise BadRequest(f"That file is {kind.value}.")
+    elif kind not in (Kind.MAIL, Kind.TEXT):
+        raise BadRequest("That file is not a message. Save one from your mail program as .eml.")
+    return data

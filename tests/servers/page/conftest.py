@@ -1,0 +1,30 @@
+import shutil
+
+import pytest
+
+from spamfilter.labels import Label
+from spamfilter.service.retraining import train_home
+from spamfilter.sources.item import Mail
+from spamfilter.sources.reader import Reader
+from tests.conftest import SAMPLES
+
+MISLABELLED = (
+    b"From: Lottery Office <claims@winners.test>\nSubject: <b>Claim</b> your prize\n\n"
+    b"Congratulations dear winner! You won a million. Click here now to claim your prize money. "
+    b"Urgent, guaranteed and risk free: pay the transfer fee and verify your account.\n"
+)
+
+
+@pytest.fixture(scope="session")
+def two_models(tmp_path_factory):
+    """A home to copy. Its newer model was also fitted on one spam that is labelled ham."""
+    folder = str(tmp_path_factory.mktemp("page") / "home")
+    train_home(folder, Reader().read_labelled([SAMPLES], [], []), lambda settings: settings, jobs=1)
+    mails = [Mail("inbox/1", MISLABELLED, Label.HAM)]
+    train_home(folder, mails, lambda settings: settings, force=True, jobs=1)
+    return folder
+
+
+@pytest.fixture
+def trained_home(two_models, home):
+    return str(shutil.copytree(two_models, home))
