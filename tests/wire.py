@@ -1,4 +1,4 @@
-"""The clients' side of spamd, the milter protocol and Stalwart's hook."""
+"""The clients' side of HTTP, spamd, the milter protocol and Stalwart's hook."""
 
 import re
 import socket
@@ -28,6 +28,10 @@ def exchange(address, data):
         connection.sendall(data)
         connection.shutdown(socket.SHUT_WR)
         return read_all(connection)
+
+
+def http_request(body, path="/v1/score"):
+    return f"POST {path} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
 
 
 def spamd_request(verb, raw, version="1.5", headers=""):

@@ -4,6 +4,7 @@ A connection carries one request: a line, headers, an empty line and the message
 ends at its Content-length or, without one, when the client stops sending.
 """
 
+import io
 import re
 import zlib
 from enum import IntEnum
@@ -56,12 +57,11 @@ class RequestReader:
         self._request: Request | None = None
         self._unread: int | None = None
         self._inflater: zlib._Decompress | None = None
-        self._pieces: list[bytes] = []
-        self._size = 0
+        self._message = io.BytesIO()
 
     @property
     def held(self) -> int:
-        return len(self._head) + self._size
+        return len(self._head) + self._message.tell()
 
     def feed(self, data: bytes) -> Request | None:
         """The request, once it is complete. Empty `data` says that the client has stopped sending."""
@@ -116,7 +116,7 @@ class RequestReader:
         if self._unread is not None:
             data = data[: self._unread]
             self._unread -= len(data)
-        room = self._max_bytes + 1 - self._size  # one byte more shows that the limit was passed
+        room = self._max_bytes + 1 - self._message.tell()  # one byte more shows that the limit was passed
         if not (room and data):
             return
         if self._inflater and self._inflater.eof:
@@ -125,18 +125,15 @@ class RequestReader:
             piece = self._inflater.decompress(data, room) if self._inflater else data[:room]
         except zlib.error:
             raise ProtocolError("the compressed message is damaged") from None
-        self._pieces.append(piece)
-        self._size += len(piece)
+        self._message.write(piece)
 
     def _finish(self, request: Request) -> Request:
-        whole = self._size <= self._max_bytes
+        whole = self._message.tell() <= self._max_bytes
         if whole and self._inflater and not self._inflater.eof:
             raise ProtocolError("the compressed message ends too soon")
         if not whole and request.verb in ("PROCESS", "TELL"):
             raise ProtocolError("the message is over the size limit")
-        message = b"".join(self._pieces)
-        self._pieces.clear()
-        return request._replace(message=message, whole=whole)
+        return request._replace(message=self._message.getvalue(), whole=whole)
 
 
 def reply(request: Request, judgement: Judgement | None) -> bytes:

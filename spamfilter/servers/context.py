@@ -9,6 +9,7 @@ from flask import current_app
 
 from spamfilter.errors import SpamFilterError
 from spamfilter.labels import Label, Verdict
+from spamfilter.protocols.errors import ProtocolError
 from spamfilter.servers import metrics
 from spamfilter.servers.config import ConfigError, ServerConfig
 from spamfilter.servers.log import log
@@ -92,6 +93,8 @@ class Context:
 
     def learn(self, raw: bytes, label: Label | None, via: str) -> bool:
         """Durably take a correction (None forgets). True if it changed something."""
+        if not raw.strip():
+            raise ProtocolError("There is no message to learn.")
         changed = self.learner.learn(raw, label, via)
         metrics.corrections.labels(via, label or "forget").inc()
         log("learned", via=via, label=label or "forget", changed=changed)

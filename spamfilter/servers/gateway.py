@@ -132,4 +132,6 @@ def _environ(scope: Any) -> Environ:
         if "_" not in name:  # it could pass for the header that has a hyphen there
             key = name.upper().replace("-", "_")
             environ[key if key in ("CONTENT_LENGTH", "CONTENT_TYPE") else f"HTTP_{key}"] = value
+    if "HTTP_TRANSFER_ENCODING" in environ:
+        environ.pop("CONTENT_LENGTH", None)
     return environ

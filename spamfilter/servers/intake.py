@@ -1,13 +1,14 @@
-"""The limits on a worker's unfinished requests, over all protocols: their number, bytes and time.
+"""The limits on a worker's unfinished requests in one protocol: their number, bytes and time.
 
 When there is no room, the oldest or the largest request that is still arriving is dropped, not the
 newest. So clients that stall cannot shut out those that do not.
 """
 
 import time
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
 
-MAX_REQUESTS = 2000
+MAX_REQUESTS = 1000
 # Work on a message up to this size takes less time than handing it to a thread is worth.
 SMALL_BYTES = 256 * 1024
 
@@ -30,38 +31,43 @@ class Intake:
         self._max_bytes = max_bytes
         self._timeout = timeout
         self._max_requests = max_requests
-        self._slots: set[Slot] = set()
+        self._slots: OrderedDict[Slot, None] = OrderedDict()  # oldest first
         self._held = 0
 
     def enter(self, drop: Callable[[], object]) -> Slot:
-        if len(self._slots) >= self._max_requests and (droppable := self._droppable()):
-            self._drop(min(droppable, key=lambda slot: slot.deadline))
+        if len(self._slots) >= self._max_requests and (oldest := next(self._droppable(), None)):
+            self._drop(oldest)
         slot = Slot(drop, time.monotonic() + self._timeout)
-        self._slots.add(slot)
+        self._slots[slot] = None
         return slot
+
+    def renew(self, slot: Slot, seconds: float | None = None) -> None:
+        """Start the clock again, for the next step on the same connection."""
+        if slot in self._slots:
+            slot.deadline = time.monotonic() + (seconds or self._timeout)
+            self._slots.move_to_end(slot)
 
     def hold(self, slot: Slot, size: int) -> bool:
         """Record how much a request now holds. False if it has been dropped."""
         if slot in self._slots:
             self._held += size - slot.held
             slot.held = size
-            while self._held > self._max_bytes and (droppable := self._droppable()):
-                self._drop(max(droppable, key=lambda slot: slot.held))
+            while self._held > self._max_bytes and slot in self._slots and slot.drop:
+                self._drop(max(self._droppable(), key=lambda other: other.held))
         return slot in self._slots
 
     def leave(self, slot: Slot) -> None:
         if slot in self._slots:
-            self._slots.remove(slot)
+            del self._slots[slot]
             self._held -= slot.held
 
     def drop_overdue(self) -> None:
         now = time.monotonic()
-        for slot in self._droppable():
-            if slot.deadline < now:
-                self._drop(slot)
+        for slot in [slot for slot in self._droppable() if slot.deadline < now]:
+            self._drop(slot)
 
-    def _droppable(self) -> list[Slot]:
-        return [slot for slot in self._slots if slot.drop]
+    def _droppable(self) -> Iterator[Slot]:
+        return (slot for slot in self._slots if slot.drop)
 
     def _drop(self, slot: Slot) -> None:
         self.leave(slot)

@@ -1,7 +1,6 @@
 """spamd and milter connections on a worker's event loop."""
 
 import asyncio
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -22,7 +21,6 @@ class Shared(NamedTuple):
     """What the connections of one worker have in common."""
 
     service: Context
-    intake: Intake
     scoring: ThreadPoolExecutor
     waiting: ThreadPoolExecutor
     connections: "set[Connection]"
@@ -31,8 +29,9 @@ class Shared(NamedTuple):
 class Connection(asyncio.Protocol):
     via: str
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: Shared, intake: Intake) -> None:
         self._shared = shared
+        self._intake = intake
         self._service = shared.service
 
     @property
@@ -42,7 +41,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._slot = self._shared.intake.enter(self._drop)
+        self._slot = self._intake.enter(self._drop)
         self._shared.connections.add(self)
         peer = transport.get_extra_info("peername")
         self._peer = peer[0] if isinstance(peer, tuple) else ""
@@ -54,7 +53,11 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         self._shared.connections.discard(self)
         if self._slot.drop:
-            self._shared.intake.leave(self._slot)
+            self._leave()
+
+    def _leave(self) -> None:
+        self._intake.leave(self._slot)
+        self._slot.drop = None  # the cycle would keep our buffers until the next garbage collection
 
     def _drop(self) -> None:
         if self.is_busy:
@@ -68,11 +71,11 @@ class Connection(asyncio.Protocol):
         self, threads: ThreadPoolExecutor, work: Callable[[], bytes], then: Callable[[bytes], None]
     ) -> None:
         def finished(future: asyncio.Future[bytes]) -> None:
-            self._slot.drop = self._drop
-            self._slot.deadline = time.monotonic() + self._service.config.timeout
             if self._transport.is_closing():
-                self._shared.intake.leave(self._slot)
+                self._leave()
             else:
+                self._slot.drop = self._drop
+                self._intake.renew(self._slot)
                 then(future.result())
 
         self._slot.drop = None
@@ -82,8 +85,8 @@ class Connection(asyncio.Protocol):
 class SpamdConnection(Connection):
     via = "spamd"
 
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared)
+    def __init__(self, shared: Shared, intake: Intake) -> None:
+        super().__init__(shared, intake)
         self._reader: spamd.RequestReader | None = spamd.RequestReader(shared.service.config.max_bytes)
         self._started = self._replied = self._client_ended = False
 
@@ -101,7 +104,7 @@ class SpamdConnection(Connection):
             self._reader = None
             self._send(self._refusal(spamd.Status.PROTOCOL, str(error)))
             return
-        if self._shared.intake.hold(self._slot, self._reader.held) and request:
+        if self._intake.hold(self._slot, self._reader.held) and request:
             self._reader = None
             self._start(request)
 
@@ -160,8 +163,8 @@ class SpamdConnection(Connection):
 class MilterConnection(Connection):
     via = "milter"
 
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared)
+    def __init__(self, shared: Shared, intake: Intake) -> None:
+        super().__init__(shared, intake)
         self._session = milter.Session(shared.service.config.max_bytes)
 
     @property
@@ -170,7 +173,7 @@ class MilterConnection(Connection):
 
     def data_received(self, data: bytes) -> None:
         if self._session.is_idle:
-            self._slot.deadline = time.monotonic() + self._service.config.timeout
+            self._intake.renew(self._slot)
         try:
             finished = self._answer(self._session.feed(data))
         except ProtocolError as error:
@@ -179,8 +182,8 @@ class MilterConnection(Connection):
             return
         if self._session.ended:
             self._transport.close()
-        elif finished and self._shared.intake.hold(self._slot, self._session.held) and self._session.is_idle:
-            self._slot.deadline = time.monotonic() + _MILTER_IDLE_SECONDS
+        elif finished and self._intake.hold(self._slot, self._session.held) and self._session.is_idle:
+            self._intake.renew(self._slot, _MILTER_IDLE_SECONDS)
 
     def pause_writing(self) -> None:
         """Our replies are short, so only a client that never reads them can fill the buffer."""

@@ -7,7 +7,6 @@ from flask import Blueprint, Response, request
 from spamfilter.labels import Label
 from spamfilter.protocols import rspamd, stalwart
 from spamfilter.protocols.documents import read_object
-from spamfilter.protocols.errors import ProtocolError
 from spamfilter.servers.access import require_access, require_token
 from spamfilter.servers.bodies import read_body
 from spamfilter.servers.context import context
@@ -32,9 +31,7 @@ def check() -> Mapping[str, object]:
 @blueprint.post("/learnham", defaults={"label": Label.HAM})
 def learn(label: Label) -> Mapping[str, object]:
     require_token()
-    if not (raw := _rspamd_message()):
-        raise ProtocolError("There is no message to learn.")
-    context().learn(raw, label, "rspamd")
+    context().learn(_rspamd_message(), label, "rspamd")
     return {"success": True}
 
 

@@ -22,10 +22,8 @@ from spamfilter.servers.log import log
 from spamfilter.service.active import ActiveFilter
 from spamfilter.service.delivery import open_courier
 from spamfilter.service.policy import HAM_TO_REJECT, Policy
-from spamfilter.service.refreshing import keep_fresh
 
 _OPEN_FILES = 65536
-_MAX_HTTP_HEAD_BYTES = 128 * 1024
 _LOG_TO_STDERR = {
     "handlers": {
         name: {"formatter": "generic", "class": "logging.StreamHandler", "stream": "ext://sys.stderr"}
@@ -88,6 +86,9 @@ def _raise_open_file_limit() -> None:
 
 @contextlib.contextmanager
 def _keeping_fresh(home: str | None) -> Iterator[None]:
+    # Workers import this module too, and must not pay for the database layer.
+    from spamfilter.service.refreshing import keep_fresh
+
     stop = threading.Event()
     work = partial(keep_fresh, home, stop, lambda line: log("refresh", text=line))
     thread = threading.Thread(target=work, daemon=True)
@@ -109,9 +110,7 @@ def _server(config: ServerConfig, http: Address, workers: int) -> Any:
         interface=Interfaces.RSGI,
         loop=Loops.uvloop,
         http=HTTPModes.http1,
-        http1_settings=HTTP1Settings(
-            header_read_timeout=int(config.timeout * 1000), max_buffer_size=_MAX_HTTP_HEAD_BYTES
-        ),
+        http1_settings=HTTP1Settings(header_read_timeout=int(config.timeout * 1000)),
         websockets=False,
         workers=workers,
         backlog=BACKLOG,

@@ -26,10 +26,11 @@ class Worker:
 
     def __init__(self, config: ServerConfig, listeners: dict[str, socket.socket], supervisor: int) -> None:
         app = create_app(config)
-        intake = Intake(max(4 * config.max_bytes, 64 * MEGABYTE), config.timeout)
+        room = max(4 * config.max_bytes, 64 * MEGABYTE)
+        self._intakes = {name: Intake(room, config.timeout) for name in ("http", *listeners)}
         scoring, waiting = ThreadPoolExecutor(_SCORING_THREADS), ThreadPoolExecutor(_WAITING_THREADS)
-        self.__rsgi__ = Gateway(app, intake, scoring, waiting).handle
-        self._shared = Shared(app.extensions["spamfilter"], intake, scoring, waiting, set())
+        self.__rsgi__ = Gateway(app, self._intakes["http"], scoring, waiting).handle
+        self._shared = Shared(app.extensions["spamfilter"], scoring, waiting, set())
         self._listeners = listeners
         self._supervisor = supervisor
         self._loop = asyncio.get_event_loop()
@@ -37,7 +38,7 @@ class Worker:
 
     def __rsgi_init__(self) -> None:
         for name, listener in self._listeners.items():
-            accept = partial(CONNECTIONS[name], self._shared)
+            accept = partial(CONNECTIONS[name], self._shared, self._intakes[name])
             starting = self._loop.create_server(accept, sock=listener, backlog=BACKLOG)
             self._servers.append(self._loop.run_until_complete(starting))
         self._loop.call_soon(self._tick)
@@ -59,6 +60,7 @@ class Worker:
 
     def _tick(self) -> None:
         self._loop.call_later(1, self._tick)
-        self._shared.intake.drop_overdue()
+        for intake in self._intakes.values():
+            intake.drop_overdue()
         if os.getppid() != self._supervisor:
             os.kill(os.getpid(), signal.SIGTERM)  # an orphan would keep the ports from the next service

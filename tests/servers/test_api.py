@@ -110,6 +110,7 @@ def test_a_correction_holds_at_once_and_can_be_forgotten(client):
     assert teach("/v1/learn", json={"label": "forget", "message": SPAM.decode()})[1] == "spam"
     assert teach("/learnham", data=SPAM) == ({"success": True}, "ham")
     assert teach("/learnspam", data=SPAM) == ({"success": True}, "spam")
+    assert "no message" in teach("/v1/learn?label=spam", json={"message": " "})[0]["error"]
     assert "label" in teach("/v1/learn", data=SPAM)[0]["error"]
 
 

@@ -57,6 +57,8 @@ spool_directory = {0}/spool
 log_file_path = {0}/%slog
 keep_environment =
 tls_advertise_hosts =
+exim_user = {3}
+exim_group = {4}
 deliver_drop_privilege
 acl_smtp_rcpt = accept
 acl_smtp_data = data
@@ -148,11 +150,12 @@ def test_postfix_tags_keeps_dkim_rejects_when_allowed_and_defers_when_we_are_dow
 @pytest.mark.parametrize("variant", ["", " variant=rspamd"])
 def test_exim(service, open_folder, variant):
     require("exim4")
+    owner = (NOBODY, NOBODY) if AS_NOBODY else (os.getuid(), os.getgid())
 
     def send(raw, ports):
         main = recipe("exim.conf, main section", ports).rstrip() + variant
         acl = recipe("exim.conf, in the acl_smtp_data ACL")
-        (open_folder / "exim.conf").write_text(EXIM_SETTINGS.format(open_folder, main, acl))
+        (open_folder / "exim.conf").write_text(EXIM_SETTINGS.format(open_folder, main, acl, *owner))
         talk = b"HELO a.test\nMAIL FROM:<a@sender.test>\nRCPT TO:<b@example.test>\nDATA\n%b.\nQUIT\n" % raw
         return run("exim4", "-C", open_folder / "exim.conf", "-odi", "-bs", stdin=talk, **AS_NOBODY)
 

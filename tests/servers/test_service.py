@@ -21,6 +21,7 @@ from tests.wire import (
     ask_milter,
     connect,
     exchange,
+    http_request,
     inserted_headers,
     milter_message,
     read_all,
@@ -31,11 +32,6 @@ from tests.wire import (
 
 AS_JSON = {**BEARER, "Content-Type": "application/json"}
 PADDING = b"Lorem ipsum dolor sit amet.\n"
-
-
-def http_request(raw, extra=""):
-    head = f"POST /v1/score HTTP/1.0\r\n{extra}Content-Length: {len(raw)}\r\n\r\n"
-    return head.encode() + raw
 
 
 def points_everywhere(service, raw):
@@ -73,13 +69,11 @@ def test_the_shortcut_answers_as_the_app_does(service):
 
 
 def test_a_correction_holds_in_every_worker_and_protocol(service):
-    raw = (
-        HAM.replace(b"Subject:", b"Subject: corrected")[:400].rpartition(b"\n\n")[0]
-        + b"\n\nSee you at dinner\n"
-    )
+    raw = b"From: kim@club.example\nSubject: Saturday\n\nAre you both around for dinner? Let me know.\n"
     tell = spamd_request("TELL", raw, headers="Message-class: spam\r\nSet: local\r\n")
     assert b"DidSet: local" in exchange(service.spamd, tell)
-    assert all(min(points_everywhere(service, raw).values()) >= 5 for _ in range(4))
+    for _ in range(4):
+        assert all(points >= 5 for points in points_everywhere(service, raw).values())
     assert service.json("POST", "/v1/learn?label=forget", raw)["changed"]
     assert max(points_everywhere(service, raw).values()) < 5
 
@@ -107,8 +101,10 @@ def test_a_message_over_the_limit_is_scored_from_its_start_or_deferred(service):
 
 
 def test_a_body_that_is_cut_short_is_not_scored(service):
-    request = http_request(SPAM, f"Password: {TOKEN}\r\n")
-    assert b"verdict" not in exchange(service.http, request[:-10])
+    head = f"POST /v1/score HTTP/1.1\r\nPassword: {TOKEN}\r\nTransfer-Encoding: chunked\r\n\r\n"
+    with connect(service.http) as connection:
+        connection.sendall(head.encode() + b"5\r\nhello\r\nbroken off\r\n")
+        assert b"The body is incomplete" in read_all(connection)
     assert exchange(service.spamd, spamd_request("CHECK", SPAM)[:-10]).startswith(b"SPAMD/1.0 76 ")
 
 
