@@ -27,7 +27,7 @@ _SUBJECT_LENGTH = 200
 
 
 class Mistake(NamedTuple):
-    """A message whose verdict is not its label."""
+    """A message whose verdict is not its label. Without a subject, the start of its text stands in."""
 
     source: str
     subject: str
@@ -153,7 +153,8 @@ def _score(model: Model, mail: Mail) -> _Scored:
     scored = _Scored(short_id(identity(mail.raw)), result.margin, mail.label is Label.SPAM, result.verdict)
     if result.verdict.value == mail.label.value:
         return scored
-    mistake = Mistake(mail.source, message.subject[:_SUBJECT_LENGTH], mail.label, result)
+    subject = " ".join((message.subject or message.text)[:_SUBJECT_LENGTH].split())
+    mistake = Mistake(mail.source, subject, mail.label, result)
     return scored._replace(mistake=mistake, raw=mail.raw)
 
 

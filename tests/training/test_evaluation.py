@@ -84,6 +84,11 @@ def test_memory_does_not_grow_with_the_bytes_of_the_errors(model):
     assert peak < size * count / 2
 
 
+def test_a_message_without_a_subject_is_known_by_its_text(model):
+    mails = [Mail("sms.csv:2", compose("See you\nat noon"), label) for label in Label]
+    assert evaluate(model, mails, jobs=1).worst_errors[0].subject == "See you at noon"
+
+
 def test_no_mail_is_an_error(model):
     with pytest.raises(SourceError, match="no labelled mail"):
         evaluate(model, [])
