@@ -2,21 +2,22 @@
 
     python scripts/crash_test.py [--kills 200] [--small-disk FOLDER]
 
-After each blow, every correction that a command acknowledged must be stored and in force, the database must be
-sound, and the model must load. The disk is "full" through a limit on file size, and also for real if FOLDER is
-on a small file system of its own, which this script then fills.
+After each blow, every correction that a command acknowledged must be stored and in force, the database must
+be sound, and the model must load. The disk is "full" through a limit on file size, and also for real if
+FOLDER is on a small file system of its own, which this script then fills.
 """
 
 import argparse
 import contextlib
+import io
 import itertools
+import multiprocessing
 import os
 import random
 import resource
 import shutil
 import signal
 import sqlite3
-import subprocess
 import sys
 import tempfile
 import time
@@ -24,14 +25,30 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from spamfilter.cli.main import run
 from spamfilter.labels import Label
 from spamfilter.service.active import ActiveFilter
 from spamfilter.service.learning import Learner
 from spamfilter.store.home import Home
 
 SAMPLES = Path(__file__).parent.parent / "corpora" / "samples"
-COMMAND = str(Path(sys.executable).with_name("spamfilter"))
 SMALL_DISK_BYTES = 1 << 30
+
+# Commands are forked with their imports done, so that the kills fall on their work and not on their start.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["spamfilter.service.retraining", "spamfilter.cli.train", "sklearn.svm"])
+
+
+def run_command(arguments, stdin, file_limit, parent):
+    sys.argv[1:] = arguments
+    sys.stdin, sys.stdout, sys.stderr = io.TextIOWrapper(io.BytesIO(stdin)), io.StringIO(), io.StringIO()
+    if file_limit is not None:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
+    parent.send("started")
+    try:
+        run()
+    finally:
+        parent.send(sys.stderr.getvalue())
 
 
 class Trial:
@@ -42,32 +59,29 @@ class Trial:
         self.random = random.Random(seed)
         self.acknowledged = {}
         self.tally = Counter()
+        self._last_seconds = 0.0
         self._numbers = itertools.count()
         self._ham = [path.read_bytes() for path in sorted((SAMPLES / "ham").iterdir())]
         self._spam = [path.read_bytes() for path in sorted((SAMPLES / "spam").iterdir())]
         assert self.run(["train", str(SAMPLES)]) == 0
 
-    def run(self, arguments, stdin=b"", kill=None, file_limit=None):
-        """The exit status. `kill` waits for the moment at which to kill the command and its workers."""
-        with tempfile.TemporaryFile() as given:
-            given.write(stdin)
-            given.seek(0)
-            process = subprocess.Popen(
-                [COMMAND, *arguments, "--home", self.home],
-                stdin=given,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-        if file_limit is not None:
-            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (file_limit, file_limit))
-        if kill:
-            kill(process)
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-        errors = process.communicate()[1].decode()
-        assert "Traceback" not in errors and "internal error" not in errors, errors
-        return process.returncode
+    def run(self, arguments, stdin=b"", kill_after=None, file_limit=None):
+        """The exit status."""
+        receiver, sender = PROCESSES.Pipe(duplex=False)
+        work = ([*arguments, "--home", self.home], stdin, file_limit, sender)
+        process = PROCESSES.Process(target=run_command, args=work)
+        process.start()
+        sender.close()
+        receiver.recv()
+        started = time.monotonic()
+        process.join(kill_after)
+        process.kill()
+        process.join()
+        self._last_seconds = time.monotonic() - started
+        with contextlib.suppress(EOFError):
+            errors = receiver.recv()
+            assert "internal error" not in errors, errors
+        return process.exitcode
 
     def new_mail(self):
         number = next(self._numbers)
@@ -99,27 +113,13 @@ class Trial:
             assert connection.execute("PRAGMA quick_check").fetchall() == [("ok",)]
 
     def kills(self, count):
-        """Most of a command's life is start-up, so the clock starts when it first writes to the database."""
-        spans = {}
+        seconds = {}
         for command in (self.learn, self.train):
-
-            def measure(process, command=command):
-                started = self._first_write(process)
-                process.wait()
-                spans[command] = time.monotonic() - started
-
-            command(kill=measure)
+            assert command() == 0
+            seconds[command] = self._last_seconds
         while self.tally["learn killed"] + self.tally["train killed"] < count:
-            command = self.learn if self.random.random() < 0.75 else self.train
-            # Squared, as the writing comes first and shutting down last.
-            delay = self.random.random() ** 2 * spans[command] * 1.2
-
-            def strike(process, delay=delay):
-                self._first_write(process)
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(delay)
-
-            status = command(kill=strike)
+            command = self.random.choice(list(seconds))
+            status = command(kill_after=self.random.uniform(0, 1.2 * seconds[command]))
             assert status in (0, -signal.SIGKILL)
             self.tally[f"{command.__name__} {'killed' if status else 'finished'}"] += 1
             self.verify()
@@ -138,6 +138,7 @@ class Trial:
     def size_limits(self, limits):
         for limit in limits:
             self._with_little_room("under a file size limit", file_limit=limit)
+            self.verify()
         self._recover()
 
     def full_disk(self, rooms):
@@ -145,34 +146,21 @@ class Trial:
         for room in rooms:
             with open(filler, "wb") as file:
                 os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(self.home).free - room)
-            try:
-                self._with_little_room("on a full disk", verify_first=filler.unlink)
-            finally:
-                filler.unlink(missing_ok=True)
+            self._with_little_room("on a full disk")
+            filler.unlink()
+            self.verify()
         self._recover()
 
-    def _with_little_room(self, where, verify_first=None, **blow):
+    def _with_little_room(self, where, **blow):
         for command in (self.learn, self.train):
             status = command(**blow)
             assert status in (0, 2)
             self.tally[f"{command.__name__} {'refused' if status else 'finished'} {where}"] += 1
             assert not ActiveFilter(self.home).model.is_starter
-        if verify_first:
-            verify_first()
-        self.verify()
 
     def _recover(self):
         assert self.learn() == self.train() == self.run(["status"]) == 0
         self.verify()
-
-    def _first_write(self, process):
-        log = Path(Home(self.home).database + "-wal")
-        while process.poll() is None:
-            with contextlib.suppress(FileNotFoundError):
-                if log.stat().st_size:
-                    break
-            time.sleep(0.001)
-        return time.monotonic()
 
 
 def main():
@@ -183,7 +171,7 @@ def main():
     if options.small_disk and shutil.disk_usage(options.small_disk).total > SMALL_DISK_BYTES:
         parser.error("--small-disk will be filled, so it must be a file system of at most 1 GiB")
     os.environ.pop("SPAMFILTER_DATABASE", None)
-    rooms = [0, *(4096 << shift for shift in range(0, 14))]
+    rooms = [0, *(4096 << shift for shift in range(14))]
     with tempfile.TemporaryDirectory() as folder:
         trial = Trial(folder)
         trial.kills(options.kills)

@@ -60,7 +60,8 @@ def main():
     mails = in_order(read(options.corpus / "test"))
     totals = Counter(mail.label for mail in mails)
     print(
-        f"| Filter | Spam missed of {totals[Label.SPAM]:,} | Ham lost of {totals[Label.HAM]:,} | Ham unsure | Refits (refused) |"
+        f"| Filter | Spam missed of {totals[Label.SPAM]:,} | Ham lost of {totals[Label.HAM]:,} "
+        "| Ham unsure | Refits (refused) |"
     )
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

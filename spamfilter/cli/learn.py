@@ -51,7 +51,9 @@ def command(
     label = None if forget else Label.SPAM if spam else Label.HAM
     paths = sources or ["-"]
     # Read under its label, an account's Junk folder is not taken for ham.
-    mails = reader.read_labelled((), paths if ham else (), paths if spam else ()) if label else reader.read(paths)
+    mails = (
+        reader.read_labelled((), paths if ham else (), paths if spam else ()) if label else reader.read(paths)
+    )
     given = 0
 
     def lessons() -> Iterator[Mail]:

@@ -1,13 +1,15 @@
 """Whether a new model may replace the active one.
 
-A model has seen its own training mail, so the two are compared by their out-of-fold margins, on the mail that
-both were trained on. New mail that is merely hard leaves that ranking alone; wrong labels damage it. The
-thresholds are left out of it, because hard ham rightly raises them.
+A model has seen its own training mail, so both are judged by out-of-fold margins. Thresholds play no part,
+because hard ham rightly raises them. Nor is it a fault that the active model is wrong about new mail: that is
+why one retrains. Wrong labels show in that the new model cannot learn them either, or pays for them with the
+mail that was known before.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spamfilter.errors import TrainingError
 from spamfilter.labels import Label
@@ -15,16 +17,25 @@ from spamfilter.scoring.model import HeldOut, Model
 from spamfilter.training.corpus import Corpus, margins
 from spamfilter.training.metrics import roc_auc
 
-_MOST_RELABELLED = 0.2
+# So few odd labels are no pattern.
 _FEW = 5
+_MOST_RELABELLED = 0.2
+# Of new mail, the share that may pass for the other class. Honest ham often does, honest spam hardly ever.
+_MOST_ODD = {Label.HAM: 0.5, Label.SPAM: 0.15}
+# Corrections contradict the model by their nature, so they count as odd only past this share of the mail.
+_MOST_EXCUSED = 0.1
+# Misranking on known mail may grow by this factor plus this allowance, or the second if the method changes.
+_GROWTH, _ALLOWANCE, _NEW_METHOD_ALLOWANCE = 2.5, 0.003, 0.03
+_LEARNABLE_AUC = 0.8
 _SWAPPED_AUC = 0.25
+
+_Margins = NDArray[np.float64]
+_Mask = NDArray[np.bool_]
 
 
 class ModelRefused(TrainingError):
     def __init__(self, why: str) -> None:
-        super().__init__(
-            f"the active model stays: {why}. If the labels are right, use `spamfilter train --force`"
-        )
+        super().__init__(f"the active model stays, because {why}. `spamfilter train --force` overrides this")
 
 
 def labels(baseline: HeldOut | None, wanted: Mapping[int, Label]) -> None:
@@ -36,26 +47,93 @@ def labels(baseline: HeldOut | None, wanted: Mapping[int, Label]) -> None:
         turned = sum(wanted.get(short_id, label) != label for short_id in ids)
         if turned > max(_FEW, _MOST_RELABELLED * len(ids)):
             raise ModelRefused(
-                f"{turned:,} of the {len(ids):,} messages that it learned as {label} now have the other label, "
-                "as if ham and spam were swapped"
+                f"{turned:,} of the {len(ids):,} messages that it learned as {label} now have "
+                "the other label, as if ham and spam were swapped"
             )
 
 
-def model(active: Model, baseline: HeldOut, new: Model, corpus: Corpus) -> None:
-    _, old_rows, new_rows = np.intersect1d(baseline.ids, new.held_out.ids, return_indices=True)
-    is_spam = baseline.is_spam[old_rows]
+def model(active: Model, baseline: HeldOut, new: Model, corpus: Corpus, corrections: Collection[int]) -> None:
+    """`new` was fitted on `corpus`, and `baseline` is the active model's mail out of fold."""
+    _, old_rows, rows = np.intersect1d(baseline.ids, corpus.ids, return_indices=True)
+    same_label = baseline.is_spam[old_rows] == corpus.is_spam[rows]
+    old_rows, rows = old_rows[same_label], rows[same_label]
+    is_spam = corpus.is_spam[rows]
+    known = np.bincount(is_spam, minlength=2)
+    if known.min() < _FEW:
+        return
     before = 1 - roc_auc(baseline.margins[old_rows], is_spam)
-    after = 1 - roc_auc(new.held_out.margins[new_rows], is_spam)
-    if after > 2 * before + 0.01:
+    after = 1 - roc_auc(new.held_out.margins[rows], is_spam)
+    same_method = new.settings._replace(target=active.settings.target) == active.settings
+    allowance = (_ALLOWANCE if same_method else _NEW_METHOD_ALLOWANCE) + 1 / known.min()
+    harmed = after > _GROWTH * before + allowance
+
+    comparable = corpus.features == active.features
+    if comparable:
+        fresh = np.ones(len(corpus), bool)
+        fresh[rows] = False
+        corrected = fresh & np.isin(corpus.ids, np.fromiter(corrections, np.uint64))
+        if corrected.sum() <= _MOST_EXCUSED * len(rows):
+            fresh &= ~corrected
+        _check_new_mail(
+            _passes_for_other(margins(active, corpus.subset(fresh)), corpus.is_spam[fresh], baseline),
+            HeldOut(*(column[fresh] for column in new.held_out)),
+            HeldOut(*(column[rows] for column in new.held_out)),
+            harmed,
+        )
+    # Folds are blocks of time. Known mail that is far outnumbered falls into one, and is then judged by a
+    # model that saw none of its kind, so harm to it proves nothing by itself.
+    outnumbered = (2 * known < np.bincount(corpus.is_spam)).any()
+    if harmed and not (outnumbered and comparable):
         raise ModelRefused(
-            f"the new one misranks {after:.2%} of pairs of known ham and spam, up from {before:.2%}"
+            f"the new one is worse on the mail that both know: it puts {after:.2%} of ham-spam pairs "
+            f"in the wrong order, against {before:.2%}"
         )
 
 
-def starter_doubts(starter: Model, corpus: Corpus) -> list[str]:
-    if (
-        corpus.features != starter.features
-        or roc_auc(margins(starter, corpus), corpus.is_spam) > _SWAPPED_AUC
-    ):
+def starter_doubts(starter: Model, new_mail: Corpus) -> list[str]:
+    """The labels of a first batch, or of mail of a new kind, cannot be proved wrong. But they can look it."""
+    if new_mail.features != starter.features or np.bincount(new_mail.is_spam, minlength=2).min() <= _FEW:
         return []
-    return ["Warning: the starter model finds this ham more like spam than this spam. Are the two swapped?"]
+    if roc_auc(margins(starter, new_mail), new_mail.is_spam) > _SWAPPED_AUC:
+        return []
+    return [
+        "Warning: the starter model ranks the new ham as more like spam than the new spam. Are they swapped?"
+    ]
+
+
+def catch_doubts(active: Model, new: Model) -> list[str]:
+    """No refusal, since it errs on the side of ham. But a few mislabelled ham are enough to cause it."""
+    before, after = (
+        np.mean(m.held_out.margins[m.held_out.is_spam] > m.thresholds.spam) for m in (active, new)
+    )
+    if active.is_starter or not after < before / 2:
+        return []
+    return [
+        f"Warning: the new model catches {after:.0%} of spam, and the last caught {before:.0%}. "
+        "`spamfilter models rollback` brings that one back."
+    ]
+
+
+def _check_new_mail(odd_to_active: _Mask, fresh: HeldOut, known: HeldOut, harmed: bool) -> None:
+    """`fresh` and `known` are the new and the old mail, by the new model's margins."""
+    odd_to_new = _passes_for_other(fresh.margins, fresh.is_spam, known)
+    learnable = roc_auc(fresh.margins, fresh.is_spam) > _LEARNABLE_AUC
+    for label, other, rows in (
+        (Label.SPAM, Label.HAM, fresh.is_spam),
+        (Label.HAM, Label.SPAM, ~fresh.is_spam),
+    ):
+        odd, most = odd_to_active[rows].sum(), _MOST_ODD[label] * rows.sum()
+        if odd <= most or odd_to_active.sum() <= _FEW or (label == Label.HAM and learnable):
+            continue
+        if harmed or odd_to_new[rows].sum() > most:
+            raise ModelRefused(
+                f"{odd:,} of the {rows.sum():,} new messages labelled {label} look like the home's usual "
+                f"{other}, as if they were mislabelled or the folders swapped"
+            )
+
+
+def _passes_for_other(scores: _Margins, is_spam: _Mask, usual: HeldOut) -> _Mask:
+    """Not merely misjudged, but past the first quarter of the other class."""
+    like_ham = scores <= np.quantile(usual.margins[~usual.is_spam], 0.75)
+    like_spam = scores >= np.quantile(usual.margins[usual.is_spam], 0.25)
+    return np.where(is_spam, like_ham, like_spam)

@@ -24,7 +24,7 @@ def keep_fresh(
     stop: threading.Event,
     report: Callable[[str], None] = lambda line: print(line, file=sys.stderr),
 ) -> None:
-    """Runs until `stop` is set, through any fault. `report` gets a line for each refit, fault and recovery."""
+    """Runs until `stop` is set, through any fault. `report` hears of each refit, fault and recovery."""
     follower: _Follower | None = None
     problem: Exception | None = None
     while not stop.is_set():

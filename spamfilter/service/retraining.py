@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from spamfilter.errors import ModelError, TrainingError
 from spamfilter.labels import Label
 from spamfilter.scoring.model import STARTER_PATH, Model
@@ -70,8 +72,7 @@ def train_home(
             model = fit(corpus, wanted, jobs, progress)
             if not force:
                 attempt.check(model, corpus)
-            if attempt.active.is_starter:
-                notes += check.starter_doubts(attempt.active, corpus)
+            notes += attempt.starter_doubts(corpus) + check.catch_doubts(attempt.active, model)
             attempt.commit(model, "train")
     learner.review_corrections(None if mails is None else batch.senders)
     return Trained(model, corpus, database.home.model, notes)
@@ -95,7 +96,8 @@ def refit(home: str | None) -> str | None:
             return f"no refit: {error}"
         if not attempt.commit(model, versions.REFIT):
             return "the refit was dropped, as the active model was changed meanwhile"
-        return f"refitted on {len(attempt.labels):,} messages; model {model.id} is active"
+        outcome = f"refitted on {len(attempt.labels):,} messages; model {model.id} is active"
+        return ". ".join([outcome, *check.catch_doubts(attempt.active, model)])
 
 
 def activate(home: str | None, model: Model) -> None:
@@ -117,7 +119,7 @@ def _fit_unattended(attempt: "_Attempt") -> Model:
     corpus = collect(attempt.mail(), settings.features, jobs=1)
     model = fit(corpus, settings, jobs=1)
     attempt.check(model, corpus)
-    if is_first and (doubts := check.starter_doubts(attempt.active, corpus)):
+    if is_first and (doubts := attempt.starter_doubts(corpus)):
         raise TrainingError(doubts[0])
     return model
 
@@ -158,7 +160,14 @@ class _Attempt:
 
     def check(self, model: Model, corpus: Corpus) -> None:
         if self.baseline is not None:
-            check.model(self.active, self.baseline, model, corpus)
+            corrections = [short_id for short_id, standing in self.kept.items() if standing.is_correction]
+            check.model(self.active, self.baseline, model, corpus, corrections)
+
+    def starter_doubts(self, corpus: Corpus) -> list[str]:
+        if self.active.is_starter:
+            return check.starter_doubts(self.active, corpus)
+        new_mail = corpus.subset(~np.isin(corpus.ids, self.active.fitted_on))
+        return check.starter_doubts(Model.load(STARTER_PATH), new_mail)
 
     def commit(self, model: Model, reason: str) -> bool:
         with self._database.writing() as connection:

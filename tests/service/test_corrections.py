@@ -1,0 +1,118 @@
+"""Which messages a correction decides."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from spamfilter.errors import SourceError
+from spamfilter.labels import Label
+from spamfilter.service.active import ActiveFilter
+from spamfilter.service.learning import Learner
+from spamfilter.sources.item import Mail
+from tests.homes import OTHER, copy_trained, mails, message, train, words
+
+TEXT = words("notice", 1, count=120)
+ORIGINAL, COPY = message(f"Dear Ann {TEXT}"), message(f"Dear Bob {TEXT}")
+
+both_labels = pytest.mark.parametrize("label", Label)
+
+
+def forced(raw):
+    result = ActiveFilter().score(raw)
+    return result.verdict if result.learned else None
+
+
+@both_labels
+def test_a_model_that_is_sure_is_overruled_at_once(label, home):
+    active = ActiveFilter(copy_trained(home))
+    raw = message(words(OTHER[label], "unseen"))
+    assert active.score(raw).verdict == OTHER[label]
+    Learner().learn(raw, label)
+    active.refresh()
+    result = active.score(raw)
+    assert result.verdict == label and (result.points >= 5) == (label == Label.SPAM)
+
+
+def test_a_message_is_the_same_whatever_its_route():
+    delivered = (b"Return-Path: <a@b.example>\nX-Spam-Flag: NO\n" + ORIGINAL).replace(b"\n", b"\r\n")
+    learner = Learner()
+    assert learner.learn(ORIGINAL, Label.SPAM) and not learner.learn(delivered, Label.SPAM)
+    assert forced(delivered) == "spam"
+    assert learner.learn(delivered, None) and forced(ORIGINAL) is None
+
+
+@both_labels
+def test_a_near_copy_follows_only_with_the_same_sender_and_links(label):
+    Learner().learn(ORIGINAL, label)
+    assert forced(COPY) == forced(message(f"Dear Bob {TEXT}", sender="other@shop.example")) == label
+    assert forced(message(f"Dear Ann {TEXT}", sender="news@shop-secure.example")) is None
+    assert forced(message(f"Dear Ann {TEXT}", link="shop-secure.example")) is None
+    assert forced(message(f"Dear Ann {TEXT} https://elsewhere.example/")) is None
+
+
+def test_a_clone_of_ham_with_an_attachment_gets_no_pass():
+    Learner().learn(ORIGINAL, Label.HAM)
+    head, body = COPY.split(b"\n\n")
+    mixed = head + b"\nContent-Type: multipart/mixed; boundary=x\n\n--x\n\n" + body
+    assert forced(mixed + b"--x--\n") == "ham"
+    assert forced(mixed + b"--x\nContent-Type: application/zip; name=bill.zip\n\nUEsD\n--x--\n") is None
+
+
+def test_a_shared_message_id_or_footer_is_not_enough():
+    def with_footer(seed):
+        return message(
+            words("ham", seed, 8) + "\n" + words("footer", 0, 200), headers="Message-ID: <same@x>\n"
+        )
+
+    Learner().learn(with_footer(1), Label.SPAM)
+    assert forced(with_footer(1)) == "spam" and forced(with_footer(2)) is None
+
+
+def test_mail_without_text_has_no_near_copies():
+    def scan(body):
+        return b"From: a@b.example\nContent-Type: application/pdf\n\n" + body
+
+    Learner().learn(scan(b"one"), Label.SPAM)
+    assert forced(scan(b"one")) == "spam" and forced(scan(b"two")) is None
+
+
+@both_labels
+def test_a_near_correction_with_the_other_label_leaves_copies_to_the_model(label):
+    learner, rival = Learner(), message(f"Dear Cy {TEXT}", sender="a@elsewhere.example")
+    learner.learn(ORIGINAL, label)
+    learner.learn(rival, OTHER[label])
+    assert (forced(ORIGINAL), forced(rival), forced(COPY)) == (label, OTHER[label], None)
+    learner.learn(rival, None)
+    assert forced(COPY) == label
+
+
+def test_near_training_ham_protects_its_copies_whichever_came_first(home):
+    learner = Learner(copy_trained(home))
+    learner.learn(ORIGINAL, Label.SPAM)
+    assert forced(COPY) == "spam"
+    train(home, [Mail("real", message(f"Dear Cy {TEXT}"), Label.HAM)])
+    assert (forced(ORIGINAL), forced(COPY)) == ("spam", None)
+    learner.learn(ORIGINAL, None)
+    learner.learn(ORIGINAL, Label.SPAM)
+    assert (forced(ORIGINAL), forced(COPY)) == ("spam", None)
+
+
+def test_a_correction_outlasts_training_on_the_folder_that_still_holds_the_message(home):
+    inbox = mails(ham=60)
+    Learner(copy_trained(home)).learn(inbox[0].raw, Label.SPAM)
+    trained = train(home, inbox)
+    assert "1 left as `learn` had labelled them" in trained.notes[0]
+    assert trained.corpus.is_spam.sum() == 61 and forced(inbox[0].raw) == "spam"
+
+
+def test_an_empty_message_is_refused(home):
+    with pytest.raises(SourceError, match="empty"):
+        Learner().learn(b"\r\n", Label.SPAM)
+    assert not home.exists()
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.binary(min_size=1).filter(bytes.strip), st.sampled_from(Label))
+def test_any_bytes_can_be_learned(raw, label):
+    Learner().learn(raw, label)
+    assert forced(raw) == label

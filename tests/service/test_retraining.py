@@ -1,0 +1,199 @@
+"""Training into a home, the check on a new model, refits and rollback."""
+
+import threading
+
+import pytest
+
+from spamfilter.errors import ModelError, SourceError, TrainingError
+from spamfilter.labels import Label
+from spamfilter.scoring.model import Model
+from spamfilter.service import refreshing, retraining
+from spamfilter.service.active import ActiveFilter
+from spamfilter.service.check import ModelRefused
+from spamfilter.service.learning import Learner
+from spamfilter.service.retraining import refit
+from spamfilter.store import versions
+from tests.homes import copy_trained, mails, message, swapped, train, words
+from tests.running import wait_for
+
+MISSED = message(words("other spam", 1))
+
+
+@pytest.fixture
+def learner(home):
+    return Learner(copy_trained(home))
+
+
+def contents(learner):
+    return learner.labels(), learner.models(), learner.state(), ActiveFilter().model.id
+
+
+def test_the_same_folder_twice_counts_once(learner, home):
+    trained = train(home, mails(60, 60))
+    assert learner.counts() == (60, 60, 0) and len(trained.corpus) == 120
+    assert "0 added, 120 already there" in trained.notes[0]
+
+
+def test_too_little_mail_is_kept_until_there_is_enough(home):
+    with pytest.raises(TrainingError, match="ham"):
+        train(home, mails(spam=40))
+    assert Learner().counts().spam == 40 and ActiveFilter().model.is_starter
+    assert len(train(home, mails(ham=40)).corpus) == 80
+
+
+def test_a_message_given_both_labels_is_left_out(learner, home):
+    doubtful = mails(ham=1, start=100)
+    assert train(home, doubtful + swapped(doubtful)).corpus.conflicts
+    assert learner.counts() == (60, 60, 0)
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [
+        mails(60, 60),
+        mails(ham=60),
+        mails(30, 30, start=100),
+        mails(200, 200, start=100),
+        mails(spam=30, start=100),
+    ],
+    ids=["the same mail", "one folder", "new mail", "more new mail than old", "spam as ham"],
+)
+def test_wrong_labels_are_refused_and_leave_no_mark(batch, learner, home):
+    before = contents(learner)
+    with pytest.raises(ModelRefused, match="--force"):
+        train(home, swapped(batch))
+    assert contents(learner) == before
+
+
+@pytest.mark.parametrize(
+    ("batch", "changes"),
+    [
+        (mails(100, 100, start=100), {}),
+        (mails(60, 60, topics=("other ham", "other spam")), {}),
+        (swapped(mails(ham=2)), {}),
+        (None, {"classifier": "multinomial-nb", "params": {}}),
+    ],
+    ids=["growth", "mail of a new kind", "a few new labels", "another classifier"],
+)
+def test_honest_changes_are_activated(batch, changes, learner, home):
+    before = ActiveFilter().model.id
+    assert train(home, batch, **changes).model.id == ActiveFilter().model.id != before
+
+
+def test_force_overrides_and_a_rollback_recovers(learner, home):
+    good = ActiveFilter().model.id
+    train(home, swapped(mails(60, 60)), force=True)
+    assert ActiveFilter().score(message(words("spam", "unseen"))).verdict == "ham"
+    assert learner.rollback().id == ActiveFilter().model.id == good
+    with pytest.raises(ModelRefused):
+        train(home)
+    assert "120 relabelled" in train(home, mails(60, 60)).notes[0]
+
+
+def test_a_first_training_that_looks_swapped_is_pointed_out(learner, tmp_path, monkeypatch):
+    own = ActiveFilter().model
+    parts = (own.settings, own.scorer, own.thresholds, own.calibration, own.held_out, own.fitted_on)
+    Model(*parts, is_starter=True).save(tmp_path / "starter")
+    monkeypatch.setattr(retraining, "STARTER_PATH", tmp_path / "starter")
+    assert "swapped" in train(tmp_path / "wrong", swapped(mails(20, 20, start=100))).notes[-1]
+    assert "swapped" not in train(tmp_path / "right", mails(20, 20, start=100)).notes[-1]
+
+
+def test_a_model_that_catches_far_less_is_pointed_out(learner, home):
+    assert "rollback" in train(home, swapped(mails(spam=30, start=100)), force=True).notes[-1]
+
+
+def test_a_model_that_will_not_load_is_replaced_only_by_force(home):
+    home.mkdir()
+    (home / "active.model").write_bytes(b"junk")
+    with pytest.raises(ModelError, match="--force"):
+        train(home, mails(20, 20))
+    assert train(home, mails(20, 20), force=True).model.id == ActiveFilter().model.id
+
+
+def test_a_source_that_fails_halfway_stores_nothing(learner, home):
+    def failing():
+        yield from mails(5, 5, start=100)
+        raise SourceError("gone")
+
+    before = contents(learner)
+    with pytest.raises(SourceError):
+        train(home, failing())
+    assert contents(learner) == before
+
+
+def test_a_correction_made_during_a_fit_is_kept_for_the_next(learner, home):
+    retraining.train_home(
+        None, None, lambda same: same, before_fit=lambda _: learner.learn(MISSED, Label.SPAM)
+    )
+    assert ActiveFilter().score(MISSED).learned
+    assert refit(None).startswith("refitted on 121")
+    assert refit(None) is None and ActiveFilter().score(MISSED).learned
+
+
+def test_a_refit_does_not_undo_a_rollback(learner):
+    first = ActiveFilter().model.id
+    learner.learn(MISSED, Label.SPAM)
+    refit(None)
+    learner.learn(message(words("other spam", 2)), Label.SPAM)
+    learner.rollback()
+    assert refit(None) is None and ActiveFilter().model.id == first
+
+
+def test_a_rollback_during_a_refit_wins(learner, monkeypatch):
+    fit = retraining.fit
+
+    def fit_meanwhile(*arguments, **options):
+        learner.rollback()
+        return fit(*arguments, **options)
+
+    learner.learn(MISSED, Label.SPAM)
+    monkeypatch.setattr(retraining, "fit", fit_meanwhile)
+    assert "dropped" in refit(None) and ActiveFilter().model.is_starter
+
+
+def test_a_handful_of_corrections_does_not_replace_the_starter():
+    Learner().learn_many(mails(40, 40))
+    assert "299 ham" in refit(None) and ActiveFilter().model.is_starter
+
+
+def test_poisoned_corrections_do_not_reach_the_model(learner):
+    before = ActiveFilter().model.id
+    learner.learn_many(swapped(mails(30, 30, start=100)))
+    assert refit(None).startswith("no refit") and learner.state().refusal
+    assert refit(None) is None and ActiveFilter().model.id == before
+
+
+def test_rollback_retraces_what_was_active(learner, home):
+    first = ActiveFilter().model.id
+    train(home, mails(ham=1, start=100))
+    learner.rollback()
+    train(home, mails(ham=1, start=101))
+    assert learner.rollback().id == first
+    assert learner.rollback().reason == "starter" and ActiveFilter().model.is_starter
+    for model_id in (None, "unknown"):
+        with pytest.raises(ModelError, match="models list"):
+            learner.rollback(model_id)
+
+
+def test_old_models_are_pruned_but_refits_do_not_push_out_a_trained_one(learner, monkeypatch):
+    monkeypatch.setattr(versions, "KEPT_OF_EACH_KIND", 2)
+    for mail in mails(spam=3, start=100):
+        learner.learn(mail.raw, mail.label)
+        refit(None)
+    assert [version.reason for version in learner.models()] == ["refit", "refit", "train"]
+
+
+def test_a_server_refits_in_the_background(learner, monkeypatch):
+    for name in ("POLL_SECONDS", "QUIET_SECONDS"):
+        monkeypatch.setattr(refreshing, name, 0.05)
+    stop, reports = threading.Event(), []
+    thread = threading.Thread(target=refreshing.keep_fresh, args=(None, stop, reports.append))
+    thread.start()
+    try:
+        learner.learn(MISSED, Label.SPAM)
+        wait_for(lambda: reports)
+    finally:
+        stop.set()
+        thread.join()
+    assert reports == [f"refitted on 121 messages; model {ActiveFilter().model.id} is active"]
