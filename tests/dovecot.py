@@ -5,6 +5,7 @@ import grp
 import os
 import pwd
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -118,7 +119,7 @@ class Dovecot:
             os.lchown(path, uid, gid)
         program = shutil.which("dovecot", path=os.environ["PATH"] + ":/usr/sbin")
         self._process = subprocess.Popen(
-            [program, "-F", "-c", self.folder / "dovecot.conf"], **self._identity
+            [program, "-F", "-c", self.folder / "dovecot.conf"], start_new_session=True, **self._identity
         )
         wait_for(self._is_listening)
         return self
@@ -129,8 +130,11 @@ class Dovecot:
 
     def stop(self):
         if self._process:
-            self._process.terminate()
+            # An orderly stop takes seconds.
+            os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
+            self._process = None
+            wait_for(lambda: not is_listening(self.imap))
 
     def can_run(self, *command):
         return (

@@ -4,6 +4,7 @@ import base64
 import hmac
 import json
 import re
+import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,35 +17,24 @@ MAX_RECIPIENTS = 1000
 MAX_SIGNATURE_AGE = 24 * 3600
 
 _TEXT, _HTML = "text/plain; charset=utf-8", "text/html; charset=utf-8"
-_LISTED_ADDRESS = re.compile(r'(?:"[^"]*"|[^,])+')
+_LISTED_ADDRESS = re.compile(r'(?:"[^"]*"|[^,])++')
 _FIELD_END = re.compile(rb"\r?\n(?![ \t])")
 _Shape = TypeVar("_Shape")
 
 
-class Signature(NamedTuple):
-    """Mailgun's. It covers the time and the token, but not the message."""
-
-    timestamp: bytes
-    token: bytes
-    digest: bytes
-
-    def is_valid(self, key: str, now: float) -> bool:
-        expected = hmac.new(utf8(key), self.timestamp + self.token, "sha256").hexdigest()
-        return (
-            hmac.compare_digest(expected.encode(), self.digest)
-            and self.timestamp.isdigit()
-            and abs(float(self.timestamp) - now) <= MAX_SIGNATURE_AGE
-        )
+class SignatureError(PostError):
+    """A post is not signed with the admin's key."""
 
 
 class Post(NamedTuple):
     parcel: Parcel
     provider_id: str = ""
-    signature: Signature | None = None
+    signature: bytes = b""  # only if it was verified
 
 
-def read_mailgun(content_type: str, body: bytes) -> Post:
+def read_mailgun(content_type: str, body: bytes, key: str | None = None) -> Post:
     form = _Form(read_form(content_type, body))
+    signature = _verified_signature(form, key) if key else b""
     if "body-mime" in form:
         raw = form.data("body-mime")
     elif "attachments" in form:
@@ -54,7 +44,7 @@ def read_mailgun(content_type: str, body: bytes) -> Post:
     else:
         raise PostError("the form has neither body-mime nor message-headers")
     parcel = _parcel(raw, form.text("sender"), _LISTED_ADDRESS.findall(form.text("recipient")))
-    return Post(parcel, signature=Signature(*map(form.data, ("timestamp", "token", "signature"))))
+    return Post(parcel, signature=signature)
 
 
 def read_sendgrid(content_type: str, body: bytes) -> Post:
@@ -95,6 +85,17 @@ class _Form(dict[str, Field]):
 
     def attachments(self) -> Iterator[tuple[str, Field]]:
         return ((name, field) for name, field in self.items() if re.fullmatch(r"attachment-?\d+", name))
+
+
+def _verified_signature(form: _Form, key: str) -> bytes:
+    """Mailgun signs the time and a token, but not the message."""
+    timestamp = form.data("timestamp")
+    expected = hmac.new(utf8(key), timestamp + form.data("token"), "sha256").hexdigest().encode()
+    if not hmac.compare_digest(expected, form.data("signature")):
+        raise SignatureError("Mailgun's signature is wrong or missing")
+    if not timestamp.isdigit() or abs(float(timestamp) - time.time()) > MAX_SIGNATURE_AGE:
+        raise SignatureError("Mailgun's signature is over a day old")
+    return expected
 
 
 def _assemble_mailgun(form: _Form) -> bytes:

@@ -1,13 +1,13 @@
 """The inbound webhooks. A 200 tells the provider that the mail is ours, so it is sent only after delivery."""
 
-import time
 from collections.abc import Callable
+from functools import partial
 
 from flask import Blueprint, Response, jsonify, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable, Unauthorized
 
-from spamfilter.protocols.webhooks import Post, read_mailgun, read_postmark, read_sendgrid
+from spamfilter.protocols.webhooks import Post, SignatureError, read_mailgun, read_postmark, read_sendgrid
 from spamfilter.protocols.webhooks_form import PostError
 from spamfilter.scoring.result import Result
 from spamfilter.servers.access import same_secret
@@ -17,11 +17,6 @@ from spamfilter.servers.webhooks_config import WebhookConfig
 from spamfilter.service.delivery import Courier, open_courier
 from spamfilter.service.delivery_record import fingerprint
 
-_READERS: dict[str, Callable[[str, bytes], Post]] = {
-    "mailgun": read_mailgun,
-    "sendgrid": read_sendgrid,
-    "postmark": read_postmark,
-}
 _DROPS_MAIL_ON_4XX = {"sendgrid"}
 
 
@@ -45,6 +40,11 @@ class _Receiver:
     def __init__(self, config: WebhookConfig, courier: Courier | None) -> None:
         self._config = config
         self._courier = courier
+        self._readers: dict[str, Callable[[str, bytes], Post]] = {
+            "mailgun": partial(read_mailgun, key=config.mailgun_key),
+            "sendgrid": read_sendgrid,
+            "postmark": read_postmark,
+        }
 
     def receive(self, provider: str) -> Response:
         try:
@@ -60,17 +60,16 @@ class _Receiver:
             raise ServiceUnavailable("The message was not delivered; the log says why.") from None
 
     def _read(self, provider: str) -> Post:
-        secret, key = self._config.secret, self._config.mailgun_key
+        secret = self._config.secret
         password = request.authorization.get("password") if request.authorization else None
         if secret and not same_secret(password or "", secret):
             raise _unauthorized("The webhook secret is wrong or missing.")
         try:
-            post = _READERS[provider](request.content_type or "", request.get_data(cache=False))
+            return self._readers[provider](request.content_type or "", request.get_data(cache=False))
+        except SignatureError as error:
+            raise _unauthorized(str(error)) from None
         except PostError as error:
             raise BadRequest(str(error)) from None
-        if key and post.signature and not post.signature.is_valid(key, time.time()):
-            raise _unauthorized("Mailgun's signature is wrong, missing or over a day old.")
-        return post
 
     def _accept(self, provider: str, post: Post) -> dict[str, object]:
         def score(raw: bytes) -> Result:
@@ -82,7 +81,7 @@ class _Receiver:
         key = fingerprint(provider.encode(), parcel.sender.encode(), post.provider_id.encode() or parcel.raw)
         if post.signature and not self._config.secret:
             # The signature alone vouches for this post, so it is tied to the first message that it brought.
-            with self._courier.record.hold(fingerprint(post.signature.digest)) as brought:
+            with self._courier.record.hold(fingerprint(post.signature)) as brought:
                 if brought and key not in brought:
                     raise _unauthorized("This signature already came with another message.")
                 result = self._courier.deliver(key, parcel, score)

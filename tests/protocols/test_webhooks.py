@@ -2,13 +2,12 @@ import base64
 import contextlib
 import email
 import email.policy
-import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.protocols.webhooks import read_mailgun, read_postmark, read_sendgrid
+from spamfilter.protocols.webhooks import SignatureError, read_mailgun, read_postmark, read_sendgrid
 from spamfilter.protocols.webhooks_form import MAX_FIELDS, PostError, read_form
 from tests import posts
 from tests.posts import LATIN_1_MAIL, MAILGUN_KEY, multipart, url_encoded
@@ -202,17 +201,22 @@ def test_any_json_gives_a_message_or_a_post_error(value, name):
             assert b"MIME-Version: 1.0" in read(*post).parcel.raw
 
 
+def test_a_retry_may_carry_its_first_signature():
+    signed = posts.signature(age=8 * 3600)
+    post = read_mailgun(*posts.mailgun(LATIN_1_MAIL, signed=signed), MAILGUN_KEY)
+    assert post.signature.decode() == signed["signature"]
+
+
 @pytest.mark.parametrize(
-    "signed, is_valid",
+    "signed",
     [
-        (posts.signature(age=8 * 3600), True),
-        (posts.signature(age=25 * 3600), False),
-        (posts.signature(key="another"), False),
-        (posts.signature() | {"token": "changed"}, False),
-        (posts.signature() | {"signature": "é"}, False),
-        ({}, False),
+        posts.signature(age=25 * 3600),
+        posts.signature(key="another"),
+        posts.signature() | {"token": "changed"},
+        posts.signature() | {"signature": "é"},
+        {},
     ],
 )
-def test_mailgun_signature(signed, is_valid):
-    post = read_mailgun(*posts.mailgun(LATIN_1_MAIL, signed=signed))
-    assert post.signature.is_valid(MAILGUN_KEY, time.time()) is is_valid
+def test_a_bad_signature_is_refused(signed):
+    with pytest.raises(SignatureError):
+        read_mailgun(*posts.mailgun(LATIN_1_MAIL, signed=signed), MAILGUN_KEY)

@@ -2,6 +2,7 @@ import contextlib
 import http.server
 import os
 import shutil
+import socket
 import socketserver
 import ssl
 import threading
@@ -54,6 +55,11 @@ class ScriptedRelay(socketserver.StreamRequestHandler):
                 self.wfile.write(b"354 go on\r\n")
                 self.server.seen.append(b"".join(iter(self.rfile.readline, b".\r\n")))
                 line = b"."
+            if line.upper() == b"STARTTLS\r\n":
+                self.wfile.write(b"220 go on\r\n")
+                secured = self.server.tls.wrap_socket(self.connection, server_side=True)
+                self.rfile, self.wfile = secured.makefile("rb"), secured.makefile("wb", buffering=0)
+                continue
             self.wfile.write(self.server.replies.get(line.strip(), b"250 ok") + b"\r\n")
 
 
@@ -192,11 +198,26 @@ def test_a_redirect_or_an_error_is_no_delivery(deliver, status):
     assert len(site.seen) == 1
 
 
-def test_https_is_verified(deliver, tmp_path, monkeypatch):
-    certificate, key = make_certificate(tmp_path)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+@pytest.fixture
+def tls(tmp_path):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*make_certificate(tmp_path))
+    return context
 
+
+def test_starttls_is_verified_before_the_password_is_sent(deliver, relay, tls, tmp_path, monkeypatch):
+    login = b"AUTH PLAIN AG1lAHB3"
+    relay.tls = tls
+    relay.replies[f"ehlo {socket.gethostname()}".encode()] = b"250-hello\r\n250-STARTTLS\r\n250 AUTH PLAIN"
+    relay.replies[login] = b"235 welcome"
+    with pytest.raises(ssl.SSLCertVerificationError):
+        deliver(f"smtp+tls://me:pw@{relay.address}")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+    assert deliver(f"smtp+tls://me:pw@{relay.address}")
+    assert relay.seen.count(login + b"\r\n") == 1
+
+
+def test_https_is_verified(deliver, tls, tmp_path, monkeypatch):
     def secure_site(connection, *others):
         with contextlib.suppress(ssl.SSLError), tls.wrap_socket(connection, server_side=True) as secured:
             ScriptedSite(secured, *others)
@@ -204,7 +225,7 @@ def test_https_is_verified(deliver, tmp_path, monkeypatch):
     with listening(secure_site) as site:
         with pytest.raises(ssl.SSLCertVerificationError):
             deliver(f"https://{site.address}")
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
         assert deliver(f"https://{site.address}")
 
 
