@@ -91,3 +91,4 @@ def command(
             mailbox_runs.watch(address, login, choices, say)
     else:
         mailbox_runs.run_once(address, login(), choices, say)
+        say("Dry run: nothing was changed." if dry_run else "Up to date.")

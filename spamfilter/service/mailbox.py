@@ -58,30 +58,32 @@ class Mailbox:
 
     def look(self) -> None:
         """Note what has changed, and learn the user's moves as corrections."""
+        inbox, junk = self._names[Place.INBOX], self._names[Place.JUNK]
+        is_sequel = self._memory.last_looked_at(inbox, junk)
+        if not is_sequel:
+            self._report(f"Taking stock of {inbox} and {junk}.")
         # Junk first, so that a message rescued meanwhile is known to have been there.
         self._listings = {
             place: self._memory.list_folder(self._account, place, name) for place, name in self._names.items()
         }
-        folders = repr(list(self._names.values()))
-        is_first = self._memory.folders != folders
         found: dict[str, Sighting] = {}
         moved: dict[Place, list[str]] = {place: [] for place in _LABELS}
         for key, place in self._places():
             before = self._memory.sighting(key)
             if before is None:
-                found[key] = Sighting(place, self._first_stage(place, is_first))
+                found[key] = Sighting(place, self._first_stage(place, is_sequel))
             elif place in (before.place, Place.UNCLEAR):
                 continue  # in both folders: a move by copying is not over until the old copy goes
             elif before.place is Place.UNCLEAR:
                 found[key] = Sighting(place, before.stage)
-            elif is_first:  # other folders were named; the message did not move
+            elif not is_sequel:  # other folders were named; the message did not move
                 found[key] = Sighting(place, Stage.DUE)
             else:
                 found[key] = Sighting(place, Stage.DONE)
                 moved[place].append(key)
         for place, keys in moved.items():
             self._correct(place, keys)
-        self._memory.close_look(found, folders, self._listings[Place.JUNK].folder)
+        self._memory.close_look(found, self._listings[Place.INBOX].folder, self._listings[Place.JUNK].folder)
 
     def sort(self) -> None:
         """Move new, untouched spam from the inbox to Junk."""
@@ -124,13 +126,13 @@ class Mailbox:
         yield from ((key, Place.UNCLEAR if key in junk else Place.INBOX) for key in inbox)
         yield from ((key, Place.JUNK) for key in junk if key not in inbox)
 
-    def _first_stage(self, place: Place, is_first_look: bool) -> Stage:
+    def _first_stage(self, place: Place, is_sequel: bool) -> Stage:
         if place is Place.UNCLEAR:
             return Stage.DONE
-        if is_first_look or place is Place.JUNK:
+        if place is Place.JUNK or not self._memory.knows_inbox(self._names[place]):
             return Stage.DUE
         # If something passed through Junk unseen, this may be it, rescued.
-        return Stage.JUDGED if self._listings[Place.JUNK].missed_some else Stage.NEW
+        return Stage.NEW if is_sequel and not self._listings[Place.JUNK].missed_some else Stage.JUDGED
 
     def _correct(self, place: Place, keys: list[str]) -> None:
         if not keys:

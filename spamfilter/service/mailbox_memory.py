@@ -43,10 +43,12 @@ class Memory:
         self._scope = f"imap/{_FORMAT_VERSION}/{account_id}"
         self._notes = learner.notes(self._scope)
 
-    @property
-    def folders(self) -> str | None:
-        """The folders that the sightings refer to. None before the first look."""
-        return self._notes.get("folders")
+    def last_looked_at(self, inbox: str, junk: str) -> bool:
+        """Whether the sightings refer to these two folders."""
+        return self._notes.get("folders") == repr((inbox, junk))
+
+    def knows_inbox(self, name: str) -> bool:
+        return _inbox_note(name) in self._notes
 
     def sighting(self, key: str) -> Sighting | None:
         place, _, stage = self._notes.get(f"mail {key}", "").partition(" ")
@@ -76,9 +78,14 @@ class Memory:
         missed_some = any(uid not in keys for uid in range(first_new, folder.next_uid))
         return Listing(folder, {key: uid for uid, key in sorted(keys.items())}, missed_some)
 
-    def close_look(self, sightings: Mapping[str, Sighting], folders: str, junk: Folder) -> None:
+    def close_look(self, sightings: Mapping[str, Sighting], inbox: Folder, junk: Folder) -> None:
         """Record what a look found, and how far it saw, together."""
-        self.record(sightings, {"folders": folders, f"next {Place.JUNK}": str(junk.next_uid)})
+        extent = {
+            "folders": repr((inbox.name, junk.name)),
+            _inbox_note(inbox.name): "known",
+            f"next {Place.JUNK}": str(junk.next_uid),
+        }
+        self.record(sightings, extent)
 
     def _save(self, changes: Mapping[str, str | None]) -> None:
         changes = {name: value for name, value in changes.items() if self._notes.get(name) != value}
@@ -89,3 +96,7 @@ class Memory:
                 del self._notes[name]
             else:
                 self._notes[name] = value
+
+
+def _inbox_note(name: str) -> str:
+    return f"inbox {name[-150:]}"

@@ -207,6 +207,13 @@ def test_swapped_folders_are_refused_once_and_are_not_moves(first_run, home):
     assert Learner().labels() == before
 
 
+def test_learning_from_an_archive_does_not_make_new_mail_ham(user):
+    let_through = user.receive(letter("spam"))
+    run(user, inbox="Trash")
+    run(user)
+    assert labels(let_through) == [None]
+
+
 def test_a_dry_run_changes_nothing(user, home):
     def everything():
         files = {path.name: path.read_bytes() for path in home.iterdir() if "sqlite-" not in path.name}
@@ -220,7 +227,8 @@ def test_a_dry_run_changes_nothing(user, home):
     before = everything()
     output = run(user, dry_run=True)
     assert all(words in output for words in ("Would learn as ham: 1", "Would move", "Would learn as spam: 1"))
-    assert everything() == before == (run(user, dry_run=True) == output and everything())
+    assert run(user, dry_run=True) == output
+    assert everything() == before
 
 
 def test_a_dry_run_makes_no_home(first_run, home):

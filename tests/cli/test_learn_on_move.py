@@ -1,6 +1,8 @@
 """The Dovecot recipe, taken from the manual with only its paths and port changed."""
 
 import re
+import sys
+import sysconfig
 
 import pytest
 
@@ -14,12 +16,12 @@ from tests.running import serving
 TOKEN = "token-for-the-recipe"
 
 
-def install_recipe(dovecot, script_number, port=0):
+def install_recipe(dovecot, script_number, port=0, command=COMMAND):
     page = (ROOT / "docs" / "imap.md").read_text()
     for documented, here in {
         "/etc/dovecot": dovecot.folder,
         "/var/lib/spamfilter": dovecot.folder / "home",
-        "/usr/local/bin/spamfilter": COMMAND,
+        "/usr/local/bin/spamfilter": command,
         ":8783": f":{port}",
     }.items():
         page = page.replace(documented, str(here))
@@ -30,6 +32,20 @@ def install_recipe(dovecot, script_number, port=0):
         (dovecot.folder / path).chmod(0o755)
     (dovecot.folder / "spamfilter-token").write_text(f"Authorization: Bearer {TOKEN}\n")
     dovecot.start(config)
+
+
+def command_for_the_mail_user(dovecot):
+    """The tests' own Python may lie in root's home. The system's, of the same version, can stand in."""
+    with_system_python = [
+        "env",
+        f"PYTHONPATH={ROOT}:{sysconfig.get_path('platlib')}",
+        f"/usr/bin/python3.{sys.version_info.minor}",
+        COMMAND,
+    ]
+    for command in ([COMMAND], with_system_python):
+        if dovecot.can_run(*command, "--version"):
+            return " ".join(command)
+    return pytest.skip("the mail user cannot run this installation")
 
 
 def check_moves_are_learned(dovecot, home):
@@ -46,9 +62,7 @@ def check_moves_are_learned(dovecot, home):
 
 def test_through_the_command():
     with Dovecot() as dovecot:
-        if not dovecot.can_run(COMMAND, "--version"):
-            pytest.skip("the mail user cannot run this installation")
-        install_recipe(dovecot, 0)
+        install_recipe(dovecot, 0, command=command_for_the_mail_user(dovecot))
         check_moves_are_learned(dovecot, dovecot.folder / "home")
 
 
