@@ -24,6 +24,7 @@ MAX_MEMBERS = 2_000_000
 MAX_NESTING = 4
 
 _HELD_BYTES = 128 << 20
+_TRIAL_BYTES = 4 << 20
 _BLOCK_BYTES = 1 << 20
 _DECOMPRESSORS: dict[Kind, Callable[[IO[bytes]], Any]] = {
     Kind.GZIP: gzip.open,
@@ -62,13 +63,17 @@ class Allowance:
         self._members += members
         if self._members > MAX_MEMBERS:
             raise LimitError(f"holds more than the limit of {MAX_MEMBERS:,} files; unpack it")
-        if self._expanded > FREE_BYTES:
-            self._consumed = max(self._consumed, self._file.tell())
-            if self._expanded > FREE_BYTES + MAX_EXPANSION * self._consumed:
-                raise LimitError(
-                    f"expands past the limit of {FREE_BYTES >> 20} MB plus {MAX_EXPANSION} times its size;"
-                    " unpack it if you trust it"
-                )
+        if self.is_exceeded(FREE_BYTES):
+            raise LimitError(
+                f"expands past the limit of {FREE_BYTES >> 20} MB plus {MAX_EXPANSION} times its size;"
+                " unpack it if you trust it"
+            )
+
+    def is_exceeded(self, free_bytes: int) -> bool:
+        if self._expanded <= free_bytes:
+            return False
+        self._consumed = max(self._consumed, self._file.tell())
+        return self._expanded > free_bytes + MAX_EXPANSION * self._consumed
 
 
 class _Unpacked(io.RawIOBase):
@@ -92,6 +97,12 @@ class _Unpacked(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         block = self._read(len(buffer))
         buffer[: len(block)] = block
+        is_new = block and self._position == self._charged
+        if is_new and self._allowance and self._allowance.is_exceeded(_TRIAL_BYTES):
+            # Find out now whether this is a bomb, rather than after scoring all that it is allowed.
+            position = self._position
+            self.seek(0, io.SEEK_END)
+            self.seek(position)
         return len(block)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:

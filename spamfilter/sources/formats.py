@@ -63,13 +63,13 @@ def kind_of(head: bytes, name: str) -> Kind:
     if is_mbox(head):
         return Kind.MBOX
     name = name.lower()
+    length = _EMLX_LENGTH.match(head)
+    if length and (name.endswith(".emlx") or looks_like_mail(head[length.end() :])):
+        return Kind.EMLX
     named_table = name.endswith(_TABLE_SUFFIXES)
     if name.endswith(".eml") or head.startswith(_USUAL_STARTS) or looks_like_mail(head):
         # A table's title can look like a header.
         return Kind.TABLE if named_table and looks_like_table(head) else Kind.MAIL
-    length = _EMLX_LENGTH.match(head)
-    if length and (name.endswith(".emlx") or looks_like_mail(head[length.end() :])):
-        return Kind.EMLX
     if named_table or looks_like_table(head):
         return Kind.TABLE
     return Kind.BINARY if b"\0" in head[:1024] and not head.startswith(UTF16_MARKS) else Kind.TEXT

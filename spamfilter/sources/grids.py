@@ -24,7 +24,7 @@ MAX_CELLS = 50_000_000
 # A line above the first record is not JSON, but should be reported as that, not read as CSV.
 _JSON_START = re.compile(r'\s*+(?:[#/`][^\n]*+\n)?\s*+\[?\s*+\{\s*+"')
 _SEPARATORS = "\t;,|"
-_SAMPLE_CHARACTERS = 1 << 18
+_SAMPLE_BYTES = 1 << 18
 _SAMPLE_ROWS = 200
 
 
@@ -49,7 +49,7 @@ def text_grid(data: bytes, encoding: str | None) -> Grid:
         raise SourceError(f"--encoding {encoding} does not fit: {error}") from error
     guessed = not encoding and not data.startswith(UTF16_MARKS) and text.encode() != data
     text = text.replace("\0", "").lstrip("\ufeff")
-    grid = _json_grid(text) if _JSON_START.match(text) else _delimited_grid(text)
+    grid = _json_grid(text) if _JSON_START.match(text) else _delimited_grid(text.encode(errors="replace"))
     return grid._replace(note="not UTF-8, so the encoding is a guess: see --encoding" if guessed else "")
 
 
@@ -124,87 +124,87 @@ def _json_records(text: str) -> Iterator[tuple[int, object]]:
             yield next(numbers), record
 
 
-def _delimited_grid(text: str) -> Grid:
+def _delimited_grid(data: bytes) -> Grid:
+    """`data` is UTF-8."""
     csv.field_size_limit(MAX_TABLE_BYTES)
-    if not text.strip():
+    if not data or data.isspace():
         return Grid(pd.DataFrame())
-    separator = _separator(text)
-    quoting, width = _quoting(text, separator)
+    separator = _separator(data)
+    quoting, width = _quoting(data, separator)
     cells = pd.read_csv(
-        io.BytesIO(text.encode(errors="replace")),
+        io.BytesIO(data),
         sep=separator,
         quoting=quoting,
         names=range(width),
         dtype=object,
         na_filter=False,
         skip_blank_lines=False,
-        skipinitialspace=_is_padded(text, separator),
+        skipinitialspace=_is_padded(data, separator),
         low_memory=False,
     )
     cells.index += 1
     return Grid(cells.fillna(""), separator=separator)
 
 
-def _records(text: str, separator: str, **dialect: Any) -> Any:
-    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    return csv.reader(lines, delimiter=separator, skipinitialspace=_is_padded(text, separator), **dialect)
+def _records(data: bytes, separator: str, **dialect: Any) -> Any:
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="replace", newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=_is_padded(data, separator), **dialect)
 
 
-def _is_padded(text: str, separator: str) -> bool:
-    return f'{separator} "' in text
+def _is_padded(data: bytes, separator: str) -> bool:
+    return f'{separator} "'.encode() in data
 
 
-def _separator(text: str) -> str:
+def _separator(data: bytes) -> str:
     """The one that splits nearly every row, and most evenly."""
 
-    def fitness(separator: str) -> tuple[float, float]:
-        return max(fitness_with(separator, quoting) for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE))
-
-    def fitness_with(separator: str, quoting: int) -> tuple[float, float]:
-        records = _records(text[:_SAMPLE_CHARACTERS], separator, quoting=quoting)
+    def fitness(separator: str, quoting: int) -> tuple[float, float]:
+        records = _records(data[:_SAMPLE_BYTES], separator, quoting=quoting)
         widths = [len(row) for row in itertools.islice(filter(any, records), _SAMPLE_ROWS)]
         split = Counter(width for width in widths if width > 1)
         return (split.total() / len(widths), max(split.values()) / len(widths)) if split else (0, 0)
 
-    best = max(_SEPARATORS, key=fitness)
-    return best if fitness(best)[0] > 0 else ","
+    scores = {
+        separator: max(fitness(separator, csv.QUOTE_MINIMAL), fitness(separator, csv.QUOTE_NONE))
+        for separator in _SEPARATORS
+    }
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best][0] else ","
 
 
-def _quoting(text: str, separator: str) -> tuple[int, int]:
+def _quoting(data: bytes, separator: str) -> tuple[int, int]:
     """Whether quotes enclose cells or are part of the text, and the widest row either way.
 
     pandas would let a stray quote swallow the rows after it without a word.
     """
-    strict = _records(text, separator, strict=True)
+    strict = _records(data, separator, strict=True)
     try:
         quoted = _widths(strict)
     except csv.Error:
         quoted = None
     if quoted and (separator != "\t" or quoted.total() == strict.line_num):
-        return csv.QUOTE_MINIMAL, max(quoted)
-    plain = _widths(_records(text, separator, quoting=csv.QUOTE_NONE))
-    if quoted:
-        # Two stray quotes can pair up across lines, each of which is a whole row.
-        return (csv.QUOTE_NONE, max(plain)) if _is_even(plain, 0) else (csv.QUOTE_MINIMAL, max(quoted))
+        return csv.QUOTE_MINIMAL, _checked_width(quoted)
+    plain = _widths(_records(data, separator, quoting=csv.QUOTE_NONE))
+    if quoted and not _is_even(plain, titles=0):  # Else two stray quotes have paired up across rows.
+        return csv.QUOTE_MINIMAL, _checked_width(quoted)
     if separator != "\t":
         # Stray quotes do no harm if each row still ends with its line. The added one tests the last row.
-        records = _records(text + "\nend", separator)
+        records = _records(data + b"\nend", separator)
         lenient = _widths(records)
         if lenient.total() == records.line_num:
-            return csv.QUOTE_MINIMAL, max(lenient)
-    if _is_even(plain, plain.total() // 100 + 2):
-        return csv.QUOTE_NONE, max(plain)
+            return csv.QUOTE_MINIMAL, _checked_width(lenient)
+    if _is_even(plain, titles=plain.total() // 100 + 2):
+        return csv.QUOTE_NONE, _checked_width(plain)
     raise SourceError(f"a quote is not closed, or not doubled, at or before line {strict.line_num}")
 
 
 def _widths(records: Iterable[list[str]]) -> Counter[int]:
-    widths: Counter[int] = Counter()
-    widest = 0
-    for number, row in enumerate(records, 1):
-        widths[len(row)] += 1
-        widest = max(widest, len(row))
-        _check_shape(number, widest)
-    return widths
+    return Counter(map(len, itertools.islice(records, MAX_ROWS + 1)))
+
+
+def _checked_width(widths: Counter[int]) -> int:
+    _check_shape(widths.total(), max(widths))
+    return max(widths)
 
 
 def _is_even(widths: Counter[int], titles: int) -> bool:

@@ -14,6 +14,7 @@ from spamfilter.sources.item import MAX_MESSAGE_BYTES
 _BLOCK_BYTES = 1 << 20
 _LOOKAHEAD = 1024  # More than _SEPARATOR can match.
 _HEADER_BYTES = 1 << 16
+_MAX_QUOTED_LINES = 100_000  # Each costs memory. The parser ignores any quoting that is left.
 
 # It starts with the line end before it, which lets the search skip ahead quickly.
 _SEPARATOR = re.compile(
@@ -136,4 +137,4 @@ def _before_blank_line(data: bytes | bytearray, end: int) -> int:
 
 
 def _unquoted(raw: bytes) -> bytes:
-    return re.sub(rb"(?m)^>(?=>*From )", b"", raw) if b">From " in raw else raw
+    return re.sub(rb"(?m)^>(?=>*From )", b"", raw, count=_MAX_QUOTED_LINES) if b">From " in raw else raw

@@ -85,6 +85,17 @@ def test_a_bomb_is_refused(tmp_path, monkeypatch, pack):
     assert "expands past the limit" in failure(tmp_path, pack(b"a" * (4 << 20)))
 
 
+@pytest.mark.parametrize(("copies", "read"), [(200, range(200, 201)), (2000, range(500))])
+def test_a_repetitive_mailbox_is_read_whole_or_refused_early(tmp_path, monkeypatch, copies, read):
+    monkeypatch.setattr(archives, "FREE_BYTES", 4 << 20)
+    monkeypatch.setattr(archives, "_TRIAL_BYTES", 1000)
+    write(tmp_path, {"box": gzip.compress(mbox(message("a", "x\n" * 5000)) * copies)})
+    reader = Reader()
+    count = len(list(reader.read([tmp_path])))
+    assert count in read
+    assert bool(reader.failures) == (count < copies)
+
+
 def test_ordinary_compression_is_allowed_beyond_the_free_amount(tmp_path, monkeypatch):
     monkeypatch.setattr(archives, "FREE_BYTES", 1000)
     sent = [message(number, f"{number**9}\n" * 5) for number in range(500)]

@@ -115,7 +115,8 @@ def test_reading_mail_imports_nothing_heavy(tmp_path):
     )
     script = (
         "import sys; from spamfilter.sources.reader import Reader;"
-        "print(len(list(Reader().read_labelled(sys.argv[1:]))), {'pandas', 'tarfile', 'email'} & set(sys.modules))"
+        "mails = list(Reader().read_labelled(sys.argv[1:]));"
+        "print(len(mails), {'pandas', 'tarfile', 'email'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path]) == b"4 set()\n"
 
