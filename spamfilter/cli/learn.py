@@ -1,5 +1,6 @@
 """spamfilter learn"""
 
+import sys
 from collections.abc import Iterable, Iterator
 
 import click
@@ -44,7 +45,7 @@ def command(
     """
     if spam + ham + forget != 1:
         raise click.UsageError("give exactly one of --spam, --ham and --forget")
-    if not sources and click.get_text_stream("stdin").isatty():
+    if not sources and sys.stdin.isatty():
         raise click.UsageError("name a message, or pipe one to standard input")
     from spamfilter.service.learning import Learner
 

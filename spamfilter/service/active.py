@@ -14,23 +14,34 @@ if TYPE_CHECKING:
 
 
 class ActiveFilter:
-    """With `model_path`, that file stands in for the home's model, and only a named home is read at all."""
+    """With `model_path`, that file stands in for the home's model, and only a named home is read at all.
+
+    A file that cannot be read at the start is an error, unless `spare` names a model to serve with meanwhile.
+    """
 
     model: Model
-    path: str
 
-    def __init__(self, home: str | None = None, model_path: str | None = None) -> None:
+    def __init__(
+        self, home: str | None = None, model_path: str | None = None, spare: str | None = None
+    ) -> None:
         self.problem: str | None = None
         self._home = Home(home) if home or not model_path else None
         self._wanted = os.path.abspath(model_path) if model_path else Home(home).model
+        self._model_version: tuple[int, ...] | None = None
+        self._model_problem: str | None = None
         self._corrections: Corrections | None = None
         self._corrections_version: tuple[int, ...] | None = None
-        self._model_version = file_version(self._wanted)
-        self._model_problem: str | None = None
-        if model_path or self._model_version:
+        if spare:
+            self.model, self.path = Model.load(spare), STARTER_PATH
+            if model_path or not self.model.is_starter:
+                # No file has this version, so one that is missing counts as a change too.
+                self.path, self._model_version = self._wanted, ()
+            self.refresh()
+            return
+        if model_path or file_version(self._wanted):
             self._load_model()
         else:
-            self.model, self.path = Model.load(STARTER_PATH), os.fspath(STARTER_PATH)
+            self.model, self.path = Model.load(STARTER_PATH), STARTER_PATH
         self._refresh_corrections()
 
     def score(self, raw: bytes, explain: bool = False) -> Result:

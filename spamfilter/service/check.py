@@ -76,8 +76,8 @@ def model(active: Model, baseline: HeldOut, new: Model, corpus: Corpus, correcti
             fresh &= ~corrected
         _check_new_mail(
             _passes_for_other(margins(active, corpus.subset(fresh)), corpus.is_spam[fresh], baseline),
-            HeldOut(*(column[fresh] for column in new.held_out)),
-            HeldOut(*(column[rows] for column in new.held_out)),
+            _part(new.held_out, fresh),
+            _part(new.held_out, rows),
             harmed,
         )
     # Folds are blocks of time. Known mail that is far outnumbered falls into one, and is then judged by a
@@ -130,6 +130,10 @@ def _check_new_mail(odd_to_active: _Mask, fresh: HeldOut, known: HeldOut, harmed
                 f"{odd:,} of the {rows.sum():,} new messages labelled {label} look like the home's usual "
                 f"{other}, as if they were mislabelled or the folders swapped"
             )
+
+
+def _part(held_out: HeldOut, rows: _Mask | NDArray[np.intp]) -> HeldOut:
+    return HeldOut._make(column[rows] for column in held_out)
 
 
 def _passes_for_other(scores: _Margins, is_spam: _Mask, usual: HeldOut) -> _Mask:

@@ -52,7 +52,9 @@ class Learner:
 
     def review_corrections(self, senders: Container[int] | None = None) -> None:
         """Work out again what each correction covers, as new training mail or a new release can change it."""
-        for short_id, sender in self._read(messages.senders_of_corrections, {}).items():
+        with self.database.reading() as connection:
+            sender_of = messages.senders_of_corrections(connection)
+        for short_id, sender in sender_of.items():
             if (senders is None or sender in senders) and (mail := self.message(short_id)):
                 record = self._record(mail)
                 with self.database.writing() as connection:
@@ -98,7 +100,8 @@ class Learner:
         return stored.label if stored else None
 
     def labels(self) -> dict[int, Label]:
-        return {short_id: kept.label for short_id, kept in self._read(messages.standings, {}).items()}
+        kept: dict[int, Standing] = self._read(messages.standings, {})
+        return {short_id: standing.label for short_id, standing in kept.items()}
 
     def mail(self) -> Iterator[StoredMail]:
         return messages.stream(self.database) if self.database.exists() else iter(())

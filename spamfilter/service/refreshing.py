@@ -55,7 +55,8 @@ class _Follower:
     def step(self) -> None:
         self._collect_refit()
         state, now = self._learner.state(), time.monotonic()
-        seen = (state, file_version(self._learner.database.home.model))
+        home = self._learner.database.home
+        seen = (state, file_version(home.model), file_version(home.corrections))
         if seen != self._published:
             self._learner.sync()
             self._published = seen

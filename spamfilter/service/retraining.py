@@ -59,7 +59,7 @@ def train_home(
         with database.refitting(wait=True):
             attempt = _Attempt(learner, batch, force)
             notes = [] if mails is None else [batch.describe(attempt.kept)]
-            wanted = settings(attempt.active.settings if not attempt.active.is_starter else Settings())
+            wanted = settings(attempt.settings)
             if not force:
                 check.labels(attempt.baseline, attempt.labels)
             if shortage := lacking(*attempt.counts()):
@@ -111,13 +111,13 @@ def activate(home: str | None, model: Model) -> None:
 
 
 def _fit_unattended(attempt: "_Attempt") -> Model:
-    is_first = attempt.active.is_starter
+    # The starter, tuned or not, or a model copied from elsewhere: it may know far more than the home.
+    is_first = attempt.active.is_starter or attempt.kept.keys().isdisjoint(attempt.active.fitted_on.tolist())
     if shortage := (lacking_for_first_refit if is_first else lacking)(*attempt.counts()):
         raise TrainingError(shortage)
     check.labels(attempt.baseline, attempt.labels)
-    settings = Settings() if is_first else attempt.active.settings
-    corpus = collect(attempt.mail(), settings.features, jobs=1)
-    model = fit(corpus, settings, jobs=1)
+    corpus = collect(attempt.mail(), attempt.settings.features, jobs=1)
+    model = fit(corpus, attempt.settings, jobs=1)
     attempt.check(model, corpus)
     if is_first and (doubts := attempt.starter_doubts(corpus)):
         raise TrainingError(doubts[0])
@@ -138,6 +138,7 @@ class _Attempt:
             if not force:
                 raise ModelError(f"{error}; `spamfilter train --force` replaces it") from error
             self.active = Model.load(STARTER_PATH)
+        self.settings = Settings() if self.active.is_starter else self.active.settings
         with self._database.reading() as connection:
             self.kept: Mapping[int, Standing] = messages.standings(connection)
             self.baseline = None if self.active.is_starter else versions.baseline(connection, self.active)

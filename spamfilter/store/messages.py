@@ -81,7 +81,7 @@ def standings(connection: sa.Connection, ids: Iterable[int] | None = None) -> di
 def counts(connection: sa.Connection) -> Counts:
     count = sa.func.count()
     query = sa.select(*map(count.filter, (~messages.c.is_spam, messages.c.is_spam, _is_correction)))
-    return Counts(*connection.execute(query).one())
+    return Counts._make(connection.execute(query).one())
 
 
 def rivals(connection: sa.Connection, mail: StoredMail) -> list[bytes]:

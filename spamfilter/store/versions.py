@@ -39,7 +39,8 @@ def listing(connection: sa.Connection) -> list[ModelVersion]:
 
 
 def data(connection: sa.Connection, model_id: str) -> bytes | None:
-    return connection.scalar(sa.select(models.c.data).where(models.c.id == model_id))
+    found: bytes | None = connection.scalar(sa.select(models.c.data).where(models.c.id == model_id))
+    return found
 
 
 def baseline(connection: sa.Connection, model: Model) -> HeldOut:

@@ -50,11 +50,17 @@ def test_a_spoilt_model_leaves_the_old_one_serving(home, spoil):
     assert active.problem is None
 
 
-def test_a_truncated_model_is_an_error_at_the_start(home):
+def test_a_truncated_model_is_an_error_at_the_start_unless_there_is_a_spare(home, tmp_path):
     copy_trained(home)
+    spare = str(shutil.copy(home / "active.model", tmp_path))
     os.truncate(home / "active.model", 1000)
     with pytest.raises(ModelError):
         ActiveFilter()
+    active = ActiveFilter(spare=spare)
+    assert "active.model" in active.problem and active.score(HAM).verdict == "ham"
+    Learner().sync()
+    active.refresh()
+    assert active.problem is None
 
 
 def test_a_swap_during_scoring_gives_one_model_or_the_other(home):
