@@ -50,7 +50,7 @@ _MAILBOX_MARKS = re.compile(
     rb"|Mozilla-Status: [0-9a-fA-F]{3}[89a-fA-F]|Status: [A-Z]*D|IMAP: \d)"
 )
 _HOUSEKEEPING = (
-    r"\..*|dovecot[-.].*|courier.*|cyrus\..*|maildir(?:folder|size)|subscriptions|cmds|table_of_contents"
+    r"\..*|dovecot[-.].*|courier(?:imap|pop3).*|cyrus\..*|maildir(?:folder|size)|subscriptions|cmds|table_of_contents"
     r"|thumbs\.db|desktop\.ini|summary\.txt|(?:readme|licen[cs]e|copying)(?:\.\w+)?"
     r"|.*\.(?:msf|dat|plist|emlxpart|lock|sieve|svbin)"
 )
@@ -67,6 +67,7 @@ class Place(NamedTuple):
     given: bool = False  # The user gave the label. Layout may then leave mail out, but not relabel it.
     left_out: str | None = None  # Why mail here is not learned.
     in_account: bool = False
+    among_mailboxes: bool = False  # At the top of an account, where any other file is a program's own.
     in_maildir: bool = False  # In cur/ or new/, where every file is one message.
 
 
@@ -77,7 +78,7 @@ def folder_role(name: str) -> Role | None:
     words = _NAME_FILLER.sub(" ", _CONTAINER_SUFFIXES.sub("", name.lower())).strip()
     if words in _ROLES:
         return _ROLES[words]
-    return Role.UNCLEAR if "spam" in words or "junk" in words or "quarantine" in words else None
+    return Role.UNCLEAR if any(word in words for word in ("spam", "junk", "phish", "quarantine")) else None
 
 
 def is_maildir(children: Collection[str]) -> bool:
@@ -99,8 +100,8 @@ def enter(place: Place, name: str, where: str, children: Collection[str] = ()) -
         if role and (role is not Role.UNCLEAR or maildir or place.in_account):
             place = _take_role(place, role, where)
     if account:
-        place = place._replace(label=place.label or Label.HAM, in_account=True)
-    return place
+        return place._replace(label=place.label or Label.HAM, in_account=True, among_mailboxes=True)
+    return place._replace(among_mailboxes=False) if place.among_mailboxes else place
 
 
 def of_file(place: Place, name: str) -> Place:
@@ -137,7 +138,9 @@ def _take_role(place: Place, role: Role, where: str) -> Place:
     if role in (Role.HAM, Role.SPAM, Role.JUNK):
         label = Label.HAM if role is Role.HAM else Label.SPAM
         if not place.given:
-            return place._replace(where=where, label=label, in_account=place.in_account or role is Role.JUNK)
+            # Outside an account, a corpus may well lie in a folder called "drafts".
+            left_out = place.left_out if place.in_account else None
+            return Place(where, label, left_out=left_out, in_account=place.in_account or role is Role.JUNK)
         return place if label is place.label else place._replace(left_out=contradicted(label))
     if place.label is Label.SPAM and (place.given or role is not Role.LEFT_OUT):
         return place

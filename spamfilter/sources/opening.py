@@ -116,22 +116,23 @@ class Opener:
         if file.named and not file.nesting and os.path.isfile(file.source) and is_index(head):
             return self._files(Disk(), Walk(Disk(), self._tally, self._labelled).indexed(file.source, place))
         if not file.named or self._labelled:
-            among_mailboxes = place.in_account and not place.in_maildir
-            foreign = among_mailboxes or kind is Kind.BINARY or kind in UNSUPPORTED
-            if layout.is_housekeeping(file.name) or (foreign and not file.named):
+            foreign = place.among_mailboxes or kind is Kind.BINARY or kind in UNSUPPORTED
+            housekeeping = kind is not Kind.TABLE and layout.is_housekeeping(file.name)
+            if housekeeping or (foreign and not file.named):
                 self._tally.skip(
                     file.source, f"unsupported, being {kind.value}" if kind in UNSUPPORTED else NOT_MAIL
                 )
                 return ()
-        told = file.named and (self._options.text_column or self._options.label_column)
-        if told or (kind is Kind.TABLE and not place.in_maildir):
+        options = self._options
+        told = options.text_column or options.label_column or (options.spam_label and not place.given)
+        if (file.named and told) or (kind is Kind.TABLE and (file.named or not place.in_maildir)):
             from spamfilter.sources import grids
 
             if file.allowance is None and stream.seekable():
                 grids.check_size(stream.seek(0, io.SEEK_END))
                 stream.seek(len(head))
             data = head + stream.read(grids.MAX_TABLE_BYTES)
-            return self._tables([grids.text_grid(data, self._options.encoding)], file)
+            return self._tables([grids.text_grid(data, options.encoding)], file)
         return self._single(_message(head, stream, file), file)
 
     def _single(self, raw: bytes, file: _File) -> Iterable[Mail]:
@@ -176,7 +177,7 @@ class Opener:
         return self._files(archive, archive.in_reading_order(files), allowance, inner.nesting)
 
     def _office_file(self, archive: "Archive", file: _File) -> Iterable[Mail]:
-        if "xl/workbook.xml" in archive and not file.place.in_account:
+        if "xl/workbook.xml" in archive and not file.place.among_mailboxes:
             from spamfilter.sources import grids
 
             grids.check_size(archive.size)
@@ -228,7 +229,8 @@ def _surroundings(path: str, place: Place, is_folder: bool) -> Place:
     parent, name = os.path.split(folder)
     if name in ("cur", "new") and os.path.isdir(os.path.join(parent, "cur")):
         name = "" if place.given else os.path.basename(os.path.abspath(parent))
-        return layout.enter(place, name, folder, ("cur",))._replace(where=folder, in_maildir=True)
+        place = layout.enter(place, name, folder, ("cur",))
+        return place._replace(where=folder, among_mailboxes=False, in_maildir=True)
     return place if is_folder or place.given else layout.enter(place, name, folder)
 
 

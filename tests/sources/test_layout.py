@@ -212,3 +212,12 @@ def test_mail_with_no_label_is_refused_with_the_way_out(tmp_path):
 def test_the_summary_stays_short(tmp_path):
     _, summary = labelled(write(tmp_path, {f"{number}/ham/1": message(number) for number in range(30)}))
     assert summary.splitlines()[20:] == ["Read 10 ham from 10 more"]
+
+
+def test_plain_texts_in_folders_named_as_an_account_s_are(tmp_path):
+    write(tmp_path, {"inbox/1.txt": b"See you at noon", "junk/courier-fee.txt": b"Pay the fee"})
+    assert [mail.label for mail in Reader().read_labelled([tmp_path])] == ["ham", "spam"]
+
+
+def test_a_corpus_may_lie_in_a_folder_called_drafts(tmp_path):
+    assert labelled(write(tmp_path / "drafts", {"ham/1": message("a")}))[0] == {"a": "ham"}
