@@ -23,7 +23,7 @@ _COPY = 0.7
 _NEAR = 0.5
 # Two short notes above one long footer share most of their text, so a copy must also begin alike.
 _SAME_OPENING = 0.6
-_OPENING_CHARACTERS = 1000
+_OPENING_CHARACTERS = 300
 
 
 class Corrections:
@@ -40,29 +40,33 @@ class Corrections:
         self._openings = records["opening"][rows]
 
     def label_for(self, raw: bytes, message: Message) -> Label | None:
-        # Cheapest test first: most mail has no correction from its sender, and the rest has none like it.
+        # Cheapest test first: most mail has no correction from its sender, and the rest none like it.
         sender = np.uint32(text_key(message.sender_domain))
-        same_sender = slice(self._senders.searchsorted(sender), self._senders.searchsorted(sender, "right"))
-        if same_sender.start == same_sender.stop:
+        start, stop = self._senders.searchsorted(sender), self._senders.searchsorted(sender, "right")
+        if start == stop:
+            return None
+        in_opening = np.zeros(1 << 16, bool)
+        in_opening[_opening(message)] = True
+        shared = in_opening.take(self._openings[start:stop]).sum(axis=1)
+        rows = start + (shared > _SAME_OPENING * OPENING_PAIRS).nonzero()[0]
+        if not len(rows):
+            return None
+        itself = rows[self._ids[rows] == np.uint64(message_id(raw))]
+        return self._label(itself[0]) if len(itself) else self._label_of_original(message, rows)
+
+    def _label_of_original(self, message: Message, rows: NDArray[np.intp]) -> Label | None:
+        rows = rows[self._covers_copies[rows] & (self._links[rows] == _links_key(message))]
+        if not len(rows):
             return None
         own = sketch(message)
-        likeness = _likeness(self._sketches[same_sender], own)
-        if likeness.max() < _NEAR:
+        originals = rows[_likeness(self._sketches[rows], own) >= _COPY]
+        if not len(originals):
             return None
-        is_spam = self._is_spam[same_sender]
-        itself = is_spam[self._ids[same_sender] == np.uint64(message_id(raw))]
-        if len(itself):
-            return Label.SPAM if itself[0] else Label.HAM
-        same_links = self._links[same_sender] == _links_key(message)
-        alike = np.flatnonzero((likeness >= _COPY) & same_links & self._covers_copies[same_sender])
-        opening = _opening(message)
-        shared = (self._openings[same_sender][alike, :, None] == opening).any(axis=1).sum(axis=1)
-        copies = is_spam[alike[shared > _SAME_OPENING * len(opening)]]
-        if not len(copies):
-            return None
-        if (self._is_spam[_likeness(self._sketches, own) >= _NEAR] != copies[0]).any():
-            return None
-        return Label.SPAM if copies[0] else Label.HAM
+        rivals = self._sketches[self._is_spam != self._is_spam[originals[0]]]
+        return None if (_likeness(rivals, own) >= _NEAR).any() else self._label(originals[0])
+
+    def _label(self, row: np.intp) -> Label:
+        return Label.SPAM if self._is_spam[row] else Label.HAM
 
 
 def record(short_id: int, message: Message, label: Label, rivals: Iterable[Message]) -> Records:
@@ -90,7 +94,8 @@ def _links_key(message: Message) -> int:
 
 def _opening(message: Message) -> NDArray[np.uint16]:
     words = blank_punctuation(fold(message.text.lstrip()[:_OPENING_CHARACTERS], set())).split()
-    return hash_pairs(hash_words(words[: OPENING_PAIRS + 1])).astype(np.uint16)
+    # The blanks pad a text of one word or none into a pair.
+    return hash_pairs(hash_words([*words, b"", b""][: OPENING_PAIRS + 1])).astype(np.uint16)
 
 
 def _likeness(sketches: NDArray[np.uint16], own: NDArray[np.uint32]) -> NDArray[np.float64]:
