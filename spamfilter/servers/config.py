@@ -31,6 +31,7 @@ class ServerConfig(NamedTuple):
     max_bytes: int = DEFAULT_MAX_MEGABYTES * MEGABYTE
     timeout: float = DEFAULT_TIMEOUT
     webhooks: WebhookConfig | None = None
+    spare_model: str | None = None  # a copy of the last good model, for a worker that starts beside a bad one
 
     def __repr__(self) -> str:
         return "ServerConfig(...)"  # It holds secrets.

@@ -1,5 +1,6 @@
 """What every front end shares: the one scorer and policy, the learner, the log and the counters."""
 
+import contextlib
 import threading
 import time
 import traceback
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from flask import current_app
 
-from spamfilter.errors import SpamFilterError
+from spamfilter.errors import ModelError, SpamFilterError
 from spamfilter.labels import Label, Verdict
 from spamfilter.protocols.errors import ProtocolError
 from spamfilter.servers import metrics
@@ -26,7 +27,7 @@ class Context:
     def __init__(self, config: ServerConfig) -> None:
         self.config = config
         self.policy = Policy(config.reject_at)
-        self._active = ActiveFilter(config.home, config.model_path)
+        self._active = ActiveFilter(config.home, config.model_path, config.spare_model)
         self._state = (self._active.model.id, self._active.problem)
         self._learner: Learner | None = None
         self._learner_lock = threading.Lock()
@@ -40,6 +41,9 @@ class Context:
         if state != self._state:
             self._state = state
             log("model", model=active.model.id, path=active.path, problem=active.problem)
+            if self.config.spare_model and not active.problem:
+                with contextlib.suppress(ModelError):  # an older spare is no reason to fail a request
+                    active.model.save(self.config.spare_model)
         return active
 
     @property

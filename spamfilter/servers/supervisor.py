@@ -16,14 +16,21 @@ from granian.constants import HTTPModes, Interfaces, Loops
 from granian.http import HTTP1Settings
 from granian.log import LogLevels
 
+from spamfilter.scoring.model import Model
 from spamfilter.servers.addresses import BACKLOG, SOCKET_MODE, Address, address_of, listen, release
-from spamfilter.servers.config import STOP_SECONDS, ConfigError, ServerConfig
+from spamfilter.servers.config import MEGABYTE, STOP_SECONDS, ConfigError, ServerConfig
 from spamfilter.servers.log import log
 from spamfilter.service.active import ActiveFilter
 from spamfilter.service.delivery import open_courier
 from spamfilter.service.policy import HAM_TO_REJECT, Policy
 
 _OPEN_FILES = 65536
+# Left to itself, glibc keeps the memory of replaced models and large messages, in a heap for each thread.
+_MALLOC_SETTINGS = {
+    "MALLOC_ARENA_MAX": "2",
+    "MALLOC_MMAP_THRESHOLD_": str(MEGABYTE),
+    "MALLOC_TRIM_THRESHOLD_": str(4 * MEGABYTE),
+}
 _LOG_TO_STDERR = {
     "handlers": {
         name: {"formatter": "generic", "class": "logging.StreamHandler", "stream": "ext://sys.stderr"}
@@ -37,8 +44,9 @@ def serve(config: ServerConfig, addresses: dict[str, Address], workers: int) -> 
     _check_exposure(config, addresses)
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="spamfilter-"))
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        _check_model(config)
+        os.environ.update({**_MALLOC_SETTINGS, **os.environ, "PROMETHEUS_MULTIPROC_DIR": folder})
+        spare = f"{folder}/spare.model"
+        _first_model(config).save(spare)
         if config.webhooks and config.webhooks.target:
             open_courier(config.webhooks.target, config.home)  # fails here, not in each worker
         listeners = {}
@@ -51,7 +59,7 @@ def serve(config: ServerConfig, addresses: dict[str, Address], workers: int) -> 
         _raise_open_file_limit()
         if not config.model_path:
             stack.enter_context(_keeping_fresh(config.home))
-        load = partial(_load_worker, config, listeners, os.getpid())
+        load = partial(_load_worker, config._replace(spare_model=spare), listeners, os.getpid())
         _server(config, http, workers).serve(target_loader=load, wrap_loader=False)
     log("stopped")
 
@@ -64,11 +72,12 @@ def _check_exposure(config: ServerConfig, addresses: dict[str, Address]) -> None
         raise ConfigError(f"--{name} {address} is open to other hosts, so it needs {guard}--allow NETWORK")
 
 
-def _check_model(config: ServerConfig) -> None:
+def _first_model(config: ServerConfig) -> Model:
     active = ActiveFilter(config.home, config.model_path)
     log("model", model=active.model.id, path=active.path, problem=active.problem)
     if config.reject_at is not None and not Policy(config.reject_at).rejects_with(active.model):
         log("warning", text=f"nothing is rejected until the model is tuned on {HAM_TO_REJECT} of your ham")
+    return active.model
 
 
 def _hand_over(listener: socket.socket) -> Address:

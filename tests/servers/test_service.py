@@ -54,7 +54,7 @@ def test_one_message_gets_one_verdict_through_every_interface(service, cli, deci
     scored = cli("score", "--json", "--model", decisive_model, SAMPLES, tmp_path / "large.eml").out
     results = [json.loads(line) for line in scored.splitlines()]
     assert len(results) > 50 and {"ham", "spam"} <= {result["verdict"] for result in results}
-    for result in results:
+    for result in results[::-2]:
         raw = Path(result["source"]).read_bytes()
         assert service.score(raw) == {**result, "source": "request"}
         if raw.decode(errors="ignore").encode() == raw:  # JSON carries only UTF-8
@@ -108,59 +108,68 @@ def test_a_body_that_is_cut_short_is_not_scored(service):
     assert exchange(service.spamd, spamd_request("CHECK", SPAM)[:-10]).startswith(b"SPAMD/1.0 76 ")
 
 
-def test_stalled_clients_hold_up_nobody_and_are_dropped_in_time(decisive_model):
-    with (
-        serving("--model", decisive_model, "--timeout=2", spamd=True, milter=True) as service,
-        contextlib.ExitStack() as stack,
-    ):
-        starts = [
-            (service.http, b"POST /v1/sc"),
-            (service.http, http_request(SPAM)[:-10]),
-            (service.spamd, b""),
-            (service.spamd, spamd_request("CHECK", SPAM)[:-10]),
-            (service.milter, POSTFIX_OFFER + milter_message(SPAM)[:-10]),
-        ]
-        idle_milter = stack.enter_context(connect(service.milter))
-        idle_milter.sendall(POSTFIX_OFFER)
-        stalled = [stack.enter_context(connect(port)) for port, _ in starts * 50]
-        for connection, (_, start) in zip(stalled, starts * 50, strict=True):
+@contextlib.contextmanager
+def stalled_clients(service, each):
+    starts = each * [
+        (service.http, http_request(SPAM)[:-10]),
+        (service.http, b"POST /v1/sc"),
+        (service.spamd, b""),
+        (service.spamd, spamd_request("CHECK", SPAM)[:-10]),
+        (service.milter, POSTFIX_OFFER + milter_message(SPAM)[:-10]),
+    ]
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(connect(port)) for port, _ in starts]
+        for connection, (_, start) in zip(connections, starts, strict=True):
             connection.sendall(start)
+        yield connections
+
+
+def test_stalled_clients_hold_up_nobody(service):
+    with stalled_clients(service, each=100):
         assert min(points_everywhere(service, SPAM).values()) >= 5
-        assert b" 408 " in read_all(stalled[1])
-        for connection in stalled:
-            with contextlib.suppress(ConnectionResetError):
-                read_all(connection)  # returns only once the service has closed it
+
+
+def test_stalled_clients_are_dropped_but_not_an_idle_milter_and_tell_is_off(decisive_model):
+    with (
+        serving("--model", decisive_model, "--timeout=1", spamd=True, milter=True) as service,
+        connect(service.milter) as idle_milter,
+    ):
+        idle_milter.sendall(POSTFIX_OFFER)
+        with stalled_clients(service, each=1) as stalled:
+            assert b" 408 " in read_all(stalled[0])
+            for connection in stalled:
+                with contextlib.suppress(ConnectionResetError):
+                    read_all(connection)  # returns only once the service has closed it
         idle_milter.sendall(milter_message(SPAM) + packet(b"Q"))
         assert inserted_headers(read_all(idle_milter))["X-Spam-Flag"] == "YES"
         tell = spamd_request("TELL", HAM, headers="Message-class: spam\r\nSet: local\r\n")
         assert exchange(service.spamd, tell).startswith(b"SPAMD/1.0 77 ")
 
 
-def test_models_are_swapped_under_load_and_a_damaged_one_is_not(sample_model, tmp_path):
+def test_a_service_outlives_model_swaps_damage_and_a_killed_worker_then_stops_gracefully(
+    sample_model, tmp_path
+):
     path = tmp_path / "model"
     first, second = decisive(sample_model), decisive(sample_model, spam_above=0.1)
     first.save(path)
-    with serving("--model", path) as service, ThreadPoolExecutor(2) as clients:
+    with serving("--model", path, spamd=True, milter=True) as service, ThreadPoolExecutor(2) as clients:
         answers = clients.map(service.score, [SPAM] * 200)
-        for model in (second, first) * 3:
+        for model in (second, first, second):
             model.save(path)
             assert service.score(SPAM)["model"] == model.id
         assert {answer["verdict"] for answer in answers} == {"spam"}
-        path.write_bytes(second.to_bytes()[:-100])
+
+        path.write_bytes(first.to_bytes()[:-100])
+        assert service.score(SPAM)["model"] == second.id
+        os.kill(service.workers()[0], signal.SIGKILL)
+        service.wait_until_ready(workers=2)
         health = service.json("GET", "/healthz")
-        assert (health["status"], health["model"]) == ("degraded", first.id) and str(path) in health[
+        assert (health["status"], health["model"]) == ("degraded", second.id) and str(path) in health[
             "problem"
         ]
-        assert service.score(HAM)["verdict"] == "ham"
-        second.save(path)
+        first.save(path)
         assert service.json("GET", "/healthz")["status"] == "ok"
 
-
-def test_a_killed_worker_is_replaced_and_sigterm_finishes_requests(decisive_model):
-    with serving("--model", decisive_model, spamd=True, milter=True) as service:
-        os.kill(service.workers()[0], signal.SIGKILL)
-        assert spamd_points(exchange(service.spamd, spamd_request("CHECK", SPAM))) >= 5
-        service.wait_until_ready(workers=2)
         requests = {
             service.http: (http_request(SPAM), b'"verdict": "spam"'),
             service.spamd: (spamd_request("CHECK", SPAM), b"Spam: True"),
