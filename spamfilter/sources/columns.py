@@ -74,8 +74,8 @@ class Table:
         prose = {column: length for column, length in prose.items() if column < spilled}
         most = max(prose.values(), default=0)
         likely = [column for column in prose if prose[column] > most / 2]
-        if len(likely) == 1 or len(others) == 1:
-            return (likely or others)[0]
+        if len(likely) == 1:
+            return likely[0]
         raise AmbiguousTableError(f"name the column of text with --text-column ({self._listing()})")
 
     def texts(self, column: int) -> pd.Series:

@@ -52,7 +52,7 @@ UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson")
 # These spare most mail the cost of reading its headers twice.
 _USUAL_STARTS = (b"Return-Path:", b"Received:", b"Delivered-To:", b"Subject:", b"MIME-Version:")
-_EMLX_LENGTH = re.compile(rb"(\d{1,10}) {0,10}\r?\n")
+_EMLX_LENGTH = re.compile(rb"(\d{1,10}) {0,10}(?:\r\n?|\n)")
 
 
 def kind_of(head: bytes, name: str) -> Kind:
