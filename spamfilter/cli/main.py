@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns every fault into one line and an exit code."""
 
+import gc
 import importlib
 import os
 import sys
@@ -51,7 +52,11 @@ def main() -> None:
 def run() -> None:
     # Messages are spread over processes, so a pool of BLAS threads would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.exit(_exit_code())
+    # Imports make many objects and no garbage, and the last collection before exit frees nothing useful.
+    gc.set_threshold(50_000)
+    code = _exit_code()
+    gc.freeze()
+    sys.exit(code)
 
 
 def _exit_code() -> int:

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -16,7 +16,7 @@ Amend = Callable[[Settings], Settings]
 _OFF = "none"
 
 
-class _Share(click.ParamType):
+class _Share(click.ParamType[float | str]):
     name = "share"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float | str:
@@ -93,7 +93,7 @@ def _amend(given: dict[str, Any], settings: Settings) -> Settings:
     )
 
 
-def _as_settings(options: list[Callable[[Command], Command]]) -> Callable[[Command], Command]:
+def _as_settings(options: Sequence[Callable[[Command], Command]]) -> Callable[[Command], Command]:
     """Adds the options, and passes them on as `settings`: a function that amends earlier settings."""
     names = ("classifier", "params", *FeatureOptions._fields, *Target._fields)
 

@@ -10,17 +10,19 @@ _INVISIBLE = (
     "\U000110bd\U000110cd\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
     "\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff"
 )
-_INVISIBLE_RUN = re.compile(f"[{_INVISIBLE}]+")
-_INVISIBLE_IN_WORD = re.compile(f"[{_INVISIBLE}](?<=[A-Za-z].)[{_INVISIBLE}]*+[A-Za-z]")
-_STYLED = re.compile("[\u249c-\u24e9\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff\U0001f130-\U0001f189]")
-_CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3]")
-# Scripts written without spaces: each character stands as a word, so pairs of them are features too.
-_UNSPACED = re.compile(
-    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\U00020000-\U0003134f])"
-)
-_PUNCTUATION = re.compile(
-    "([\xa1\xab\xbb\xbf\u2010-\u2027\u20a0-\u20bf\xa3\u2190-\u2bff\U0001f300-\U0001faff])"
-)
+_IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]")
+_NON_ASCII = re.compile("([^\0-\x7f]++)")
+# Inclusive ranges of code points. Big character classes take milliseconds to compile.
+_STYLED = ((0x249C, 0x24E9), (0x1D400, 0x1D7FF), (0x1F130, 0x1F189))
+_FULL_WIDTH = ((0xFF21, 0xFF3A), (0xFF41, 0xFF5A))
+# Scripts written without spaces: each character stands as a word.
+_UNSPACED = (
+    (0xE00, 0xEFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3001, 0x30FF), (0x3400, 0x9FFF),
+    (0x20000, 0x3134F),
+)  # fmt: skip
+# While a text is being undisguised, these record what stood there.
+_WAS_INVISIBLE, _WAS_STYLED, _WAS_FULL_WIDTH, _WAS_UNSPACED = _MARKS = "\1\2\3\4"
+_INVISIBLE_IN_WORD = re.compile("\1(?<=[A-Za-z]\1)\1*+[A-Za-z]")
 
 _FOREIGN_TWINS = {
     "a": "аАαΑᎪ", "b": "ВЬΒᏴ", "c": "сСϲϹᏟ", "d": "ԁᎠ", "e": "еЕΕεᎬ", "g": "ԌցᏀ", "h": "һНΗհᎻ",
@@ -37,33 +39,64 @@ _TO_CYRILLIC = str.maketrans("aAeEoOpPcCyxXBHKMT", "аАеЕоОрРсСухХВ
 _FOREIGN = "\u0370-\u058f\u13a0-\u13ff"
 _FOREIGN_RUN = re.compile(f"[{_FOREIGN}]+")
 _WORD = re.compile(f"[A-Za-z{_FOREIGN}]+")
+_MIXED = re.compile(f"[A-Za-z](?:[{_FOREIGN}]|(?<=[{_FOREIGN}].))")
 # Styles that Unicode does not normalise: small capitals, and white letters on black.
 _PLAIN = str.maketrans("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡʏᴢɑɡ", "abcdefghijklmnopqrstuvwyzag") | {
     first + offset: ord("A") + offset for first in (0x1F150, 0x1F170) for offset in range(26)
 }
-_UNNORMALISED = re.compile("[" + "".join(map(chr, _PLAIN)) + "]")
+
+
+class _PlainCharacters(dict[int, str]):
+    """A table for `str.translate` that works each character out when it is first met."""
+
+    def __missing__(self, code: int) -> str:
+        if len(self) > 30_000:
+            self.clear()
+        plain = self[code] = _plain_character(code)
+        return plain
+
+
+_PLAIN_CHARACTERS = _PlainCharacters()
 
 
 def undisguise(text: str, signs: set[str]) -> str:
     """The text in plain letters. The disguises that it wore are added to `signs`."""
-    plain = unicodedata.normalize("NFKC", text)
-    if plain != text and _STYLED.search(text) and not _CJK.search(text):
+    pieces = _NON_ASCII.split(unicodedata.normalize("NFC", text))
+    changed = "\0".join(pieces[1::2]).translate(_PLAIN_CHARACTERS)
+    if changed:
+        pieces[1::2] = changed.split("\0")
+    plain = "".join(pieces)
+    # Full-width letters are ordinary in Chinese and Japanese.
+    if _WAS_STYLED in changed or (_WAS_FULL_WIDTH in changed and _WAS_UNSPACED not in changed):
         signs.add("styled letters")
-    if _INVISIBLE_RUN.search(plain):
-        if _INVISIBLE_IN_WORD.search(plain):
-            signs.add("invisible characters in words")
-        plain = _INVISIBLE_RUN.sub("", plain)
-    if _UNNORMALISED.search(plain):
-        signs.add("styled letters")
-        plain = plain.translate(_PLAIN)
-    if _FOREIGN_RUN.search(plain):
-        plain = _undo_look_alikes(plain, signs)
-    return plain
+    if _WAS_INVISIBLE in changed and _INVISIBLE_IN_WORD.search(plain):
+        signs.add("invisible characters in words")
+    for mark in _MARKS:
+        plain = plain.replace(mark, "")
+    return _undo_look_alikes(plain, signs) if _FOREIGN_RUN.search(changed) else plain
 
 
-def space_out(text: str) -> str:
-    """Put spaces where other scripts and symbols leave them out, and straighten apostrophes."""
-    return " ".join(_UNSPACED.split(" ".join(_PUNCTUATION.split(text.replace("’", "'")))))
+def stands_alone(character: str) -> bool:
+    """Whether it is a word by itself, as a Chinese character or an emoji is."""
+    return _PLAIN_CHARACTERS[ord(character)].endswith(" ")
+
+
+def _plain_character(code: int) -> str:
+    def lies_in(ranges: tuple[tuple[int, int], ...]) -> bool:
+        return any(first <= code <= last for first, last in ranges)
+
+    character = chr(code)
+    if _IS_INVISIBLE.match(character):
+        return _WAS_INVISIBLE
+    plain = unicodedata.normalize("NFKC", character.translate(_PLAIN)).replace("’", "'")
+    if code in _PLAIN or lies_in(_STYLED):
+        return _WAS_STYLED + plain
+    if lies_in(_FULL_WIDTH):
+        return _WAS_FULL_WIDTH + plain
+    if lies_in(_UNSPACED):
+        return f"{_WAS_UNSPACED} {plain} "
+    is_symbol = not plain.isascii() and unicodedata.category(character)[0] in "PS"
+    return f" {plain} " if is_symbol else plain
 
 
 def _undo_look_alikes(text: str, signs: set[str]) -> str:
@@ -71,6 +104,8 @@ def _undo_look_alikes(text: str, signs: set[str]) -> str:
     foreign = "".join(_FOREIGN_RUN.findall(text))
     unlike_latin = len(foreign) - len(foreign.translate(_TO_LATIN).encode("ascii", "ignore"))
     is_foreign = unlike_latin * 10 > len(foreign)
+    if is_foreign and not _MIXED.search(text):
+        return text
 
     def plain_word(found: re.Match[str]) -> str:
         word = found[0]

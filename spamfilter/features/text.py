@@ -1,44 +1,68 @@
-"""Visible text to the folded form that words and n-grams are taken from."""
+"""Visible text to the folded forms that words and n-grams are taken from."""
 
 from itertools import pairwise
+from typing import TypeVar
 
-WINDOW = 3000  # bytes of folded text that become features
-_LOOK_AHEAD = 2 * WINDOW
-_LONGEST_WORD = 300
+import numpy as np
+
+WINDOW = 3000  # bytes of a text that become features: two thirds from its start, the rest from its end
+_LONGEST_WORD = 200
+_FEWEST_DISTINCT_WORDS = 40
 _CONTROLS = bytes([*range(9), *range(14, 28), 127])
 _KEEP_IN_WORDS = b"$%'"
 _WORD_BYTES = bytes(b if b > 127 or bytes([b]).isalnum() or b in _KEEP_IN_WORDS else 32 for b in range(256))
+_SHAPES = bytes.maketrans(
+    b"123456789BCDEFGHIJKLMNOPQRSTUVWXYZbcdefghijklmnopqrstuvwxyz" + bytes(range(128, 256)),
+    b"0" * 9 + b"A" * 25 + b"a" * (25 + 128),
+)
+
+Text = TypeVar("Text", str, bytes)
+
+
+def excerpt(text: str, signs: set[str]) -> bytes:
+    """The start and the end of a text, undisguised and without padding, in UTF-8."""
+    lines = "\n".join(filter(None, map(str.strip, _ends(text, 10 * WINDOW).splitlines())))
+    found = _ends(_plain(_ends(lines, 2 * WINDOW), signs), WINDOW)
+    is_cut = len(lines) > WINDOW or len(text) > 10 * WINDOW
+    if is_cut and len(set(found[: WINDOW // 2].split())) < _FEWEST_DISTINCT_WORDS:
+        return _ends(_without_repeats(_plain(text, signs)), WINDOW)
+    return found
+
+
+def lower(plain: bytes) -> bytes:
+    """Lower-case and single-spaced."""
+    return b" ".join(
+        (plain.lower() if plain.isascii() else plain.decode(errors="ignore").lower().encode()).split()
+    )
 
 
 def fold(text: str, signs: set[str]) -> bytes:
-    """The start of the text, undisguised and single-spaced, in lower-case UTF-8."""
-    folded = _fold(text[:_LOOK_AHEAD], signs)
-    if len(text) > WINDOW and _is_padding(folded[:WINDOW], len(text)):
-        folded = _without_repeats(_fold(text, signs))
-    return folded[:WINDOW]
+    return lower(excerpt(text, signs))
+
+
+def shape(plain: bytes) -> bytes:
+    """Letter case, digits, punctuation and layout, without the words: `Win $500!` gives `Aa $0!`."""
+    classes = np.frombuffer(b"\0" + plain.translate(_SHAPES), np.uint8)
+    return classes[1:].compress(classes[1:] != classes[:-1]).tobytes()
 
 
 def blank_punctuation(folded: bytes) -> bytes:
     return folded.translate(_WORD_BYTES)
 
 
-def _fold(text: str, signs: set[str]) -> bytes:
+def _ends(text: Text, size: int) -> Text:
+    return text if len(text) <= size else text[: size * 2 // 3] + text[-size // 3 :]
+
+
+def _plain(text: str, signs: set[str]) -> bytes:
     if not text.isascii():
-        from spamfilter.features import disguises  # its patterns take milliseconds to compile
+        from spamfilter.features.disguises import undisguise  # its patterns take milliseconds to compile
 
-        text = " ".join(text.split())
-        if not text.isascii():
-            text = disguises.space_out(disguises.undisguise(text, signs))
-    return b" ".join(text.lower().encode(errors="replace").translate(None, _CONTROLS).split())
+        text = undisguise(text, signs)
+    return text.encode(errors="replace").translate(None, _CONTROLS)
 
 
-def _is_padding(window: bytes, text_length: int) -> bool:
-    """Whether there is more to read behind blanks, rules or filler that repeats."""
-    if len(window) < WINDOW:
-        return text_length > _LOOK_AHEAD
-    return len(set(blank_punctuation(window).split())) < WINDOW // 40
-
-
-def _without_repeats(folded: bytes) -> bytes:
-    words = (word[-_LONGEST_WORD:] for word in [b"", *folded.split()])
+def _without_repeats(plain: bytes) -> bytes:
+    """Blanks, rules and filler fall away, since each pair of words is kept only once."""
+    words = (word[-_LONGEST_WORD:] for word in [b"", *plain.split()])
     return b" ".join(word for _, word in dict.fromkeys(pairwise(words)))

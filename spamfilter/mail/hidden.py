@@ -71,7 +71,7 @@ class _Styles:
 
     def _walk_element(self, start: int) -> tuple[list[tuple[int, int]], int]:
         """The hidden stretches inside the element at `start`, and where it ends."""
-        spans = []
+        spans: list[tuple[int, int]] = []
         names: list[str] = []
         states = [_SHOWN]
         since = start
@@ -123,7 +123,7 @@ class _Styles:
 
 def _hidden_by_style_sheet(source: str) -> set[str]:
     """Classes and ids that a style sheet removes on every screen, so not inside `@media`."""
-    names = set()
+    names: set[str] = set()
     for sheet in _STYLE_SHEET.findall(source):
         if not _IS_GONE.search(sheet):
             continue

@@ -27,12 +27,15 @@ _REFERENCE = re.compile(
     r"""([^\s"'<>]{0,500})[^<>]*+>?(?:<(?:b|u|span|font|strong)\b[^<>]*+>)*+([^<]{0,100})""",
     _FLAGS,
 )
+_TAG = re.compile(r"<[/a-zA-Z][^<>]*+>")
+_MARKUP_LENGTH = 600
 _LONG_NUMBER = re.compile(r"&#(?=\d{9})0*+(\d{0,8})\d*+")
 
 
 class Page(NamedTuple):
     text: str
     hidden_text: str
+    markup: str
     links: list[tuple[str, str]]  # the target, and the text that stands for it
     images: list[str]
 
@@ -48,7 +51,8 @@ def read_html(source: str) -> Page:
             links.append((target, label))
         else:
             images.append(target)
-    return Page(_text(shown), _text(hidden), links, images)
+    markup = "".join(_TAG.findall(shown, 0, 5 * _MARKUP_LENGTH))[:_MARKUP_LENGTH]
+    return Page(_text(shown), _text(hidden), markup, links, images)
 
 
 def _text(source: str) -> str:

@@ -15,6 +15,7 @@ from spamfilter.mail.headers import Fields, is_mail_head, normalised, parameters
 ATTACHED_MESSAGE_TYPES = ("message/rfc822", "message/global")
 _TYPE = re.compile(rb"""[\s"]*+([\w.+-]{1,40}/[\w.+-]{1,100})""")
 _DELIMITER_END = re.compile(rb"(--)?[ \t]*+\r?(?:\n|\Z)")
+_MBOX_QUOTING = re.compile(rb"\n>++(?=From )")
 _ANY_DELIMITER = re.compile(rb"\n--(\S{1,200}+)[ \t]*+\r?\n[\w-]++:")
 
 
@@ -48,7 +49,10 @@ class Mime:
         self._add(self.fields, body, len(raw), depth=0, in_alternative=False)
 
     def payload(self, part: Part) -> bytes:
-        return undo_transfer_encoding(self.raw[part.start : part.end], part.encoding)
+        data = self.raw[part.start : part.end]
+        if b">From " in data:  # mbox quoting cannot always be undone, so it must not count
+            data = _MBOX_QUOTING.sub(b"\n", b"\n" + data, limits.MAX_PARTS)[1:]
+        return undo_transfer_encoding(data, part.encoding)
 
     def text_parts(self) -> list[Part]:
         """The parts whose text is read. Attached plain text counts only where there is no other."""

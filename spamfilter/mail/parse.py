@@ -27,7 +27,6 @@ _SUBJECT_TAG = re.compile(
 _HTML_START = re.compile(r"\s*+<(?:!doctype|html|head|body|table|div|p|center|font|meta)\b", re.IGNORECASE)
 _TEXT_LINK = re.compile(r"""://(?:(?<=http://)|(?<=https://))[^\s<>"')\]]{1,500}""", re.IGNORECASE)
 _NAMED_HOST = re.compile(r"\s*+(?:https?://|(?=www\.))([\w-]++(?:\.[\w-]++)++)", re.IGNORECASE)
-_MBOX_QUOTING = re.compile(r"^>++(?=From )", re.MULTILINE)
 _MIN_TEXT_BYTES = 256
 
 
@@ -56,6 +55,7 @@ def parse(raw: bytes) -> Message:
         subject_of(mime, charset),
         "\n".join(body.texts),
         "\n".join(body.hidden_texts),
+        body.markup,
         body.links[: limits.MAX_LINKS],
         body.images[: limits.MAX_LINKS],
         [Attachment(header_text(part.name, charset), part.type) for part in attached],
@@ -78,28 +78,26 @@ class _Body:
         self.mime = mime
         self.texts: list[str] = []
         self.hidden_texts: list[str] = []
+        self.markup = ""
         self.links: list[str] = []
         self.images: list[str] = []
         self._bytes_left = limits.MAX_TEXT_BYTES
 
     def read(self, part: Part) -> None:
         text = to_text(self._bounded(self.mime.payload(part)), part.charset)
-        if ">From " in text:  # mbox quoting cannot always be undone, so it must not count
-            text = _MBOX_QUOTING.sub("", text)
         if part.type == "text/html" or (not part.type and _HTML_START.match(text)):
             text = self._read_html(text)
         self.texts.append(text)
         if "://" in text:
-            self.links += ["http" + link for link in _TEXT_LINK.findall(text)[: limits.MAX_LINKS]]
+            self.links += [link[1:] for link in _TEXT_LINK.findall(text)[: limits.MAX_LINKS]]
 
     def _bounded(self, data: bytes) -> bytes:
-        if len(data) > self._bytes_left // 2:
-            data = data.replace(b"\r\n", b"\n")  # so that the cut does not depend on line ends
+        """Within the budget, and the same whatever line ends its mailbox gave it."""
+        data = (data.replace(b"\r\n", b"\n") if b"\r" in data else data).rstrip(b"\n")
         room = max(self._bytes_left, _MIN_TEXT_BYTES)
         if len(data) > room:
             # Both ends, since padding goes before the real text as often as after it.
             self.mime.defects.add(limits.PAST_LIMIT)
-            data = data.rstrip()
             data = data[: room // 4] + b"  " + data[-room // 4 :]
         self._bytes_left -= len(data)
         return data
@@ -110,6 +108,7 @@ class _Body:
         page = read_html(source)
         if page.hidden_text:
             self.hidden_texts.append(page.hidden_text)
+        self.markup = self.markup or page.markup
         self.images += page.images
         for target, label in page.links:
             self.links.append(target)

@@ -44,10 +44,10 @@ class EstimatorScorer:
         import skops.io
 
         saved = np.frombuffer(skops.io.dumps(self.estimator, compression=8), np.uint8)
-        return {"kind": "estimator"}, {"estimator": saved, "columns": self.columns, "scale": self.scale}
+        return {}, {"estimator": saved, "columns": self.columns, "scale": self.scale}
 
     @classmethod
-    def restore(cls, arrays: Arrays) -> "EstimatorScorer":
+    def restore(cls, fields: dict[str, Any], arrays: Arrays) -> "EstimatorScorer":
         import skops.io
 
         try:
@@ -66,5 +66,7 @@ class EstimatorScorer:
         if hasattr(self.estimator, "decision_function"):
             return np.asarray(self.estimator.decision_function(rows))
         if hasattr(self.estimator, "predict_joint_log_proba"):
-            return np.diff(self.estimator.predict_joint_log_proba(rows)).ravel()
-        return np.diff(np.log(self.estimator.predict_proba(rows) + _CERTAINTY)).ravel()
+            logs = self.estimator.predict_joint_log_proba(rows)
+        else:
+            logs = np.log(self.estimator.predict_proba(rows) + _CERTAINTY)
+        return np.asarray(logs[:, 1] - logs[:, 0])

@@ -1,12 +1,9 @@
 """Which of a message's own words, links and headers weighed most."""
 
-import re
-from collections import defaultdict
-
 import numpy as np
 
 from spamfilter.features.text import blank_punctuation
-from spamfilter.features.vectorise import GRAM_BYTES, FeatureOptions, buckets, tokenise
+from spamfilter.features.vectorise import GRAM_BYTES, STYLES, FeatureOptions, Hashes, buckets, tokenise
 from spamfilter.mail.message import Message
 from spamfilter.scoring.linear import Floats
 from spamfilter.scoring.result import Reason
@@ -17,25 +14,53 @@ MAX_REASONS = 12
 def reasons(message: Message, options: FeatureOptions, contributions: Floats) -> tuple[Reason, ...]:
     """Pairs and n-grams mean nothing to a reader, so their weight goes to the words that they lie in."""
     tokens = tokenise(message, options)
-    _, position, repeats = np.unique(buckets(tokens, options), return_inverse=True, return_counts=True)
-    shares = (contributions / repeats)[position]
-    ends = np.cumsum([len(tokens.facts), len(tokens.words), max(len(tokens.words) - 1, 0)])
-    of_facts, of_words, of_pairs, of_grams = np.split(shares, ends)
+    shares = _shares(buckets(tokens, options), contributions)
+    names = [f"sign:{sign}" for sign in tokens.signs] + tokens.facts
+    facts_end = len(names)
+    rest = shares[facts_end + len(tokens.words) :]
 
-    words = list(re.finditer(rb"\S+", blank_punctuation(tokens.text)))
-    by_word = np.zeros(len(words))
-    if tokens.words:
-        by_word += of_words
-        by_word[:-1] += of_pairs / 2
-        by_word[1:] += of_pairs / 2
-    if words:
-        middles = np.arange(len(of_grams)) + GRAM_BYTES // 2
-        owners = np.searchsorted([word.start() for word in words[1:]], middles, side="right")
-        by_word += np.bincount(owners, of_grams, len(words))
+    blanked = blank_punctuation(tokens.text)
+    words = blanked.split()
+    by_word = shares[facts_end : facts_end + len(words)] if tokens.words else np.zeros(len(words))
+    weights = shares[:facts_end].tolist()
+    if options.tokens == "words":
+        by_word[:-1] += rest / 2
+        by_word[1:] += rest / 2
+    else:
+        # Each n-gram counts at its middle byte.
+        by_byte = np.concatenate([np.zeros(GRAM_BYTES // 2), rest, np.zeros(GRAM_BYTES // 2)])
+        is_blank = np.frombuffer(blanked, np.uint8) == ord(" ")
+        if words:
+            starts = np.flatnonzero(is_blank[:-1] > is_blank[1:]) + 1
+            by_word += np.add.reduceat(by_byte[: len(blanked)], starts)
+        position = len(blanked)
+        for name, style in zip(STYLES, tokens.styles, strict=True):
+            names.append(f"style:{name}")
+            weights.append(float(by_byte[position : position + len(style)].sum()))
+            position += len(style)
 
-    weights: defaultdict[str, float] = defaultdict(float)
-    names = tokens.facts + [f"word:{word[0].decode(errors='ignore')}" for word in words]
-    for name, weight in zip(names, of_facts.tolist() + by_word.tolist(), strict=True):
-        weights[name] += weight
-    heaviest = sorted(weights.items(), key=lambda item: (-abs(item[1]), item[0]))[:MAX_REASONS]
-    return tuple(Reason(name[:100], weight) for name, weight in heaviest if weight)
+    totals: dict[str | bytes, float] = {}
+    labelled: list[str | bytes] = [*names, *words]
+    for key, weight in zip(labelled, weights + by_word.tolist(), strict=True):
+        totals[key] = totals.get(key, 0.0) + weight
+    keys = list(totals)
+    heaviest = np.argsort(-np.abs(np.fromiter(totals.values(), float, len(keys))), kind="stable")[
+        :MAX_REASONS
+    ]
+    return tuple(Reason(_name(keys[n]), totals[keys[n]]) for n in heaviest.tolist() if totals[keys[n]])
+
+
+def _shares(found: Hashes, contributions: Floats) -> Floats:
+    """Each bucket's contribution, split evenly among the tokens that fell into it."""
+    # Sorting the bucket and the position as one number is several times faster than an argsort.
+    keyed = np.sort(found.astype(np.int64) << 32 | np.arange(len(found)))
+    ordered = keyed >> 32
+    distinct = np.zeros(len(found), np.intp)
+    np.cumsum(ordered[1:] != ordered[:-1], out=distinct[1:])
+    shares = np.empty(len(found))
+    shares[keyed & 0xFFFFFFFF] = (contributions / np.bincount(distinct)).take(distinct)
+    return shares
+
+
+def _name(key: str | bytes) -> str:
+    return (key if isinstance(key, str) else f"word:{key.decode(errors='ignore')}")[:100]

@@ -1,6 +1,7 @@
 """The one scorer behind every linear classifier: weights and a bias."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,36 +14,68 @@ Floats = NDArray[np.floating[Any]]
 
 
 class LinearScorer:
-    """`table` has a row for each bucket: its weight times its scale, and its scale squared.
+    """The margin is the bias plus the weights times the scaled vector, made 1 long if `normalise`.
 
-    The margin is the dot product with the scaled vector, divided by that vector's length
-    if `normalise` is set, plus the bias.
+    `buckets` have a weight and a scale each. All the others have no weight, and `other_scale`.
+    `rules` adds a fixed amount for each of the first buckets, the signs, however long the message is.
     """
 
-    def __init__(self, table: Floats, bias: float, normalise: bool) -> None:
-        self.table = table
+    def __init__(
+        self,
+        buckets: NDArray[np.uint32],
+        weights: Floats,
+        scale: Floats,
+        *,
+        size: int,
+        other_scale: float,
+        bias: float,
+        normalise: bool,
+        rules: Sequence[float] = (),
+    ) -> None:
         self.bias = bias
-        self.normalise = normalise
-        # As complex numbers, one lookup and one sum give both the product and the length.
-        self._rows = table.astype(np.float32, copy=False).view(np.complex64).ravel()
+        self._arrays = {"buckets": buckets, "weights": weights, "scale": scale}
+        self._fields = {
+            "size": size, "other_scale": other_scale, "bias": bias, "normalise": normalise, "rules": list(rules)
+        }  # fmt: skip
+        self._normalise = normalise
+        self._rules = rules
+        # As complex numbers, one lookup and one sum give both the product and the squared length.
+        known = np.empty(len(buckets), np.complex64)
+        known.real, known.imag = (
+            np.multiply(weights, scale, dtype=np.float32),
+            np.square(scale, dtype=np.float32),
+        )
+        self._table = np.full(size, 1j * other_scale**2, np.complex64)
+        self._table.put(buckets, known)
 
     def margin(self, vector: Vector) -> float:
         total = complex(np.add.reduce(self._terms(vector)))
-        return total.real / self._length(total.imag) + self.bias
+        return total.real / self._length(total.imag) + self.bias + sum(self._ruled(vector))
 
     def contributions(self, vector: Vector) -> Floats:
         terms = self._terms(vector)
-        return terms.real / self._length(float(terms.imag.sum()))
+        shares = terms.real / self._length(float(terms.imag.sum()))
+        ruled = self._ruled(vector)
+        shares[: len(ruled)] += ruled
+        return shares
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:
-        return {"kind": "linear", "bias": self.bias, "normalise": self.normalise}, {"table": self.table}
+        return self._fields, self._arrays
+
+    @classmethod
+    def restore(cls, fields: dict[str, Any], arrays: Arrays) -> "LinearScorer":
+        return cls(arrays["buckets"], arrays["weights"], arrays["scale"], **fields)
 
     def _terms(self, vector: Vector) -> NDArray[np.complex64]:
-        terms = self._rows.take(vector.indices)
-        if vector.counts is not None and self.normalise:
+        terms = self._table.take(vector.indices)
+        if vector.counts is not None and self._normalise:
             terms.real *= vector.counts
             terms.imag *= np.square(vector.counts, dtype=np.float32)
         return terms
 
+    def _ruled(self, vector: Vector) -> list[float]:
+        count = len(self._rules)
+        return [self._rules[bucket] for bucket in vector.indices[:count].tolist() if bucket < count]
+
     def _length(self, squares: float) -> float:
-        return math.sqrt(squares) if self.normalise and squares else 1.0
+        return math.sqrt(squares) if self._normalise and squares else 1.0

@@ -3,7 +3,7 @@
 import math
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,12 @@ from spamfilter.labels import Label, Verdict
 from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
 from spamfilter.scoring import container
+from spamfilter.scoring.estimator import EstimatorScorer
 from spamfilter.scoring.linear import LinearScorer
 from spamfilter.scoring.result import MAX_POINTS, MIN_POINTS, SPAM_POINTS, Result
 from spamfilter.scoring.settings import Settings
 
-if TYPE_CHECKING:
-    from spamfilter.scoring.estimator import EstimatorScorer
-
+Scorer = LinearScorer | EstimatorScorer
 STARTER_PATH = os.path.join(os.path.dirname(__file__), "starter.model")
 _UNSURE_POINTS = 2.0
 
@@ -52,7 +51,7 @@ class Model:
     def __init__(
         self,
         settings: Settings,
-        scorer: "LinearScorer | EstimatorScorer",
+        scorer: Scorer,
         thresholds: Thresholds,
         calibration: Calibration,
         held_out: HeldOut,
@@ -163,7 +162,7 @@ class Model:
     def from_bytes(cls, data: bytes) -> "Model":
         try:
             model = cls._restore(*container.unpack(data))
-        except (KeyError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError) as error:
             raise ModelError(f"the model is damaged: {error!r}") from error
         model._bytes = data
         return model
@@ -172,16 +171,10 @@ class Model:
     def _restore(cls, header: dict[str, Any], arrays: container.Arrays) -> "Model":
         if header["features_version"] != FEATURES_VERSION:
             raise ModelError("the model's features are from a later release; upgrade spamfilter")
-        scorer: LinearScorer | EstimatorScorer
-        if header["scorer"]["kind"] == "linear":
-            scorer = LinearScorer(arrays["table"], header["scorer"]["bias"], header["scorer"]["normalise"])
-        else:
-            from spamfilter.scoring import estimator
-
-            scorer = estimator.EstimatorScorer.restore(arrays)
+        kind = EstimatorScorer if "estimator" in arrays else LinearScorer
         return cls(
             Settings.from_json(header["settings"]),
-            scorer,
+            kind.restore(header["scorer"], arrays),
             Thresholds(**header["thresholds"]),
             Calibration(**header["calibration"]),
             HeldOut(*(arrays[name] for name in HeldOut._fields)),

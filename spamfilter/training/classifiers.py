@@ -10,6 +10,8 @@ from spamfilter.errors import TrainingError
 from spamfilter.scoring.linear import Floats
 
 _FEW = 2000
+# With no intercept, mail that is unlike any seen before lands on the boundary, and is unsure.
+_LIBLINEAR = {"dual": True, "tol": 0.1, "class_weight": "balanced", "fit_intercept": False}
 _PARAM_NAMES = {"depth": "max_depth", "k": "n_neighbors"}
 _ADALINE_DESCENTS = {
     "batch": {"batch_size": 10**9, "max_iter": 200, "learning_rate_init": 0.5},
@@ -46,20 +48,22 @@ class Classifier(NamedTuple):
     export: Callable[[Any], tuple[Floats, float]] | None = None  # weights and a bias, if it is linear
     dimensions: int | None = None  # keep only this many of the most telling features
     binary: bool = False  # it sees which features are present, unscaled
+    by_boundary: bool = False  # mail far from its boundary hardly moves it
 
 
 CLASSIFIERS = {
-    "bernoulli-nb": Classifier("naive_bayes.BernoulliNB", {"alpha": 0.01}, _bernoulli_weights, 20_000, True),
-    "multinomial-nb": Classifier("naive_bayes.MultinomialNB", {"alpha": 0.001}, _multinomial_weights),
+    "bernoulli-nb": Classifier("naive_bayes.BernoulliNB", {"alpha": 1e-4}, _bernoulli_weights, binary=True),
+    "multinomial-nb": Classifier("naive_bayes.MultinomialNB", {"alpha": 1e-4}, _multinomial_weights),
     "logistic": Classifier(
         "linear_model.LogisticRegression",
-        {"C": 300, "solver": "liblinear", "dual": True, "tol": 0.1, "class_weight": "balanced"},
+        {**_LIBLINEAR, "C": 1000, "solver": "liblinear"},
         _coefficients,
+        by_boundary=True,
     ),
-    "linear-svm": Classifier(
-        "svm.LinearSVC", {"C": 10, "dual": True, "tol": 0.1, "class_weight": "balanced"}, _coefficients
+    "linear-svm": Classifier("svm.LinearSVC", {**_LIBLINEAR, "C": 10}, _coefficients, by_boundary=True),
+    "perceptron": Classifier(
+        "linear_model.Perceptron", {"fit_intercept": False}, _coefficients, by_boundary=True
     ),
-    "perceptron": Classifier("linear_model.Perceptron", {}, _coefficients),
     # A network with no hidden layer is one linear unit, fitted by gradient descent on squared error.
     "adaline": Classifier(
         "neural_network.MLPRegressor", {"hidden_layer_sizes": (), "solver": "sgd"}, _unit_weights, _FEW

@@ -15,7 +15,7 @@ from spamfilter.mail.headers import arrival
 from spamfilter.mail.identity import identity
 from spamfilter.mail.parse import parse
 from spamfilter.parallel import batches, map_in_order
-from spamfilter.scoring.model import Model
+from spamfilter.scoring.model import Model, Scorer
 from spamfilter.sources.item import Mail
 
 Progress = Callable[[str], None]
@@ -27,8 +27,18 @@ class Example(NamedTuple):
     id: int
     is_spam: bool
     arrival: float | None
-    vector: Vector
     bands: list[int]  # shared with its near copies
+    gaps: bytes  # between its sorted buckets: most fit in 16 bits, which halves a corpus in memory
+    gap_type: str
+    counts: NDArray[np.uint8] | None
+
+    @property
+    def vector(self) -> Vector:
+        return Vector(np.frombuffer(self.gaps, self.gap_type).cumsum(dtype=np.uint32), self.counts)
+
+    @property
+    def size(self) -> int:
+        return len(self.gaps) // int(self.gap_type[-1])
 
 
 @dataclass(frozen=True)
@@ -91,18 +101,33 @@ def collect(
 
 
 def margins(model: Model, corpus: Corpus) -> NDArray[np.float64]:
-    return np.array([model.scorer.margin(example.vector) for example in corpus.examples], np.float64)
+    return margins_of(model.scorer, corpus.examples)
+
+
+def margins_of(scorer: Scorer, examples: list[Example]) -> NDArray[np.float64]:
+    return np.array([scorer.margin(example.vector) for example in examples], np.float64)
 
 
 def _examples(features: FeatureOptions, mails: list[Mail]) -> list[Example]:
-    examples = []
-    for source, raw, label in mails:
-        vector = vectorise(parse(raw), features)
-        near = bands(min_hash(vector.indices))
-        examples.append(
-            Example(source, short_id(identity(raw)), label is Label.SPAM, arrival(raw), vector, near)
-        )
-    return examples
+    return [example_of(mail, features) for mail in mails]
+
+
+def example_of(mail: Mail, features: FeatureOptions) -> Example:
+    message = parse(mail.raw)
+    indices, counts = vectorise(message, features)
+    gaps = indices.copy()
+    gaps[1:] -= indices[:-1]
+    gap_type = "u2" if gaps.max(initial=0) < 2**16 else "u4"
+    return Example(
+        mail.source,
+        short_id(identity(mail.raw)),
+        mail.label is Label.SPAM,
+        arrival(mail.raw),
+        bands(min_hash(indices)),
+        gaps.astype(gap_type).tobytes(),
+        gap_type,
+        counts,
+    )
 
 
 def _in_order(examples: list[Example]) -> Iterator[Example]:

@@ -5,14 +5,14 @@ from numpy.typing import NDArray
 
 from spamfilter.errors import TrainingError
 from spamfilter.parallel import map_in_order
-from spamfilter.scoring.model import HeldOut, Model
+from spamfilter.scoring.model import HeldOut, Model, Scorer
 from spamfilter.scoring.settings import Settings
 from spamfilter.training.calibration import calibrate
 from spamfilter.training.classifiers import make_estimator
-from spamfilter.training.corpus import Corpus, Progress, Rows
+from spamfilter.training.corpus import Corpus, Progress, Rows, margins_of
 from spamfilter.training.folds import assign_folds
 from spamfilter.training.threshold import check_target, choose_thresholds, require_enough
-from spamfilter.training.weights import Scorer, fit_scorer
+from spamfilter.training.weights import fit_scorer, tally
 
 _NO_FOLD = -1
 _WORTH_FORKING = 500
@@ -30,13 +30,12 @@ def fit(
     make_estimator(settings.classifier, settings.params)  # fails early, and is imported once for all workers
     fold_of = assign_folds(corpus) if folds is None else folds
 
+    counts = tally(corpus.examples, settings)
+
     def fit_without(fold: int) -> Scorer | NDArray[np.float64]:
-        scorer = fit_scorer(corpus.subset(fold_of != fold).examples, settings)
-        if fold == _NO_FOLD:
-            return scorer
-        return np.array(
-            [scorer.margin(example.vector) for example in corpus.subset(fold_of == fold).examples]
-        )
+        held, rest = (corpus.subset(rows).examples for rows in (fold_of == fold, fold_of != fold))
+        scorer = fit_scorer(rest, counts - tally(held, settings), settings)
+        return scorer if fold == _NO_FOLD else margins_of(scorer, held)
 
     margins = np.zeros(len(corpus))
     tasks = [_NO_FOLD, *np.unique(fold_of).tolist()]
@@ -51,5 +50,5 @@ def fit(
     if not np.isfinite(margins).all():
         raise TrainingError(f"{settings.classifier} gives no finite margins with these parameters")
     held_out = HeldOut(margins, corpus.is_spam, corpus.ids)
-    thresholds = choose_thresholds(held_out, settings.target)
+    thresholds = choose_thresholds(held_out, settings)
     return Model(settings, scorer, thresholds, calibrate(held_out), held_out, corpus.ids)

@@ -7,12 +7,12 @@ import numpy as np
 
 from spamfilter.training.corpus import Corpus, Rows
 
-FOLDS = 5
+FOLDS = 3  # five chose no better thresholds
 
 
 def assign_folds(corpus: Corpus, count: int = FOLDS) -> Rows:
     by_time = np.ceil(corpus.age * count).astype(np.intp).clip(1, count) - 1
-    folds = by_time.copy()
+    folds: Rows = by_time.copy()
     first_seen: dict[tuple[bool, int], int] = {}
     for row, example in enumerate(corpus.examples):
         earliest = min(

@@ -49,6 +49,9 @@ def outlook(model: Model) -> Outlook:
 
 
 def percent(share: float) -> str:
+    """Short, but never rounded to none or all."""
+    if 0.99 < share < 1:
+        return f"{100 - float(f'{100 - share * 100:.2g}'):.10g}%"
     return f"{share * 100:.2g}%" if share < 0.01 else f"{share:.1%}".replace(".0%", "%")
 
 

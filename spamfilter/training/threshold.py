@@ -7,11 +7,14 @@ from numpy.typing import NDArray
 
 from spamfilter.errors import TrainingError
 from spamfilter.scoring.model import HeldOut, Model, Thresholds
-from spamfilter.scoring.settings import Target
+from spamfilter.scoring.settings import Settings, Target
 from spamfilter.training.calibration import calibrate
 
 CONFIDENCE = 0.95
 MIN_PER_CLASS = 20
+# As margins of the linear SVM, which puts its training ham at -1 and its spam at 1.
+_UNSURE_FROM = -0.2
+_USUAL_HAM, _USUAL_SPAM = -1.15, 0.9
 
 
 def lacking(ham: int, spam: int) -> str | None:
@@ -63,16 +66,40 @@ def spam_share(held_out: HeldOut, target: Target) -> float:
     return target.spam_share or float(held_out.is_spam.mean())
 
 
-def choose_thresholds(held_out: HeldOut, target: Target) -> Thresholds:
+def choose_thresholds(held_out: HeldOut, settings: Settings) -> Thresholds:
+    target = settings.target
     check_target(target)
     ham, spam = np.sort(held_out.margins[~held_out.is_spam]), np.sort(held_out.margins[held_out.is_spam])
-    low, high = float(np.median(ham)), float(np.median(spam))
-    span = max(high - low, float(held_out.margins.std()), 1e-6)
-    floor = low + 0.6 * span
-    cut = max(float(ham[-1 - max(allowed_losses(len(ham), target.max_ham_loss), 0)]), floor)
+    lost = allowed_losses(len(ham), target.max_ham_loss)
+    if lost < 0:
+        # No threshold can prove the target, so it is at least kept on this mail, and the floor does the rest.
+        lost = int(len(ham) * target.max_ham_loss)
+    zero, unit = _margin_scale(ham, spam, settings)
+    cut = max(float(ham[-1 - lost]), zero + unit * _floor(len(ham), target.max_ham_loss))
     if target.min_precision:
         cut = _raise_for_precision(cut, ham, spam, target.min_precision, spam_share(held_out, target))
-    return Thresholds(min(low + 0.4 * span, cut - 0.1 * span), cut)
+    return Thresholds(zero + unit * _UNSURE_FROM, cut)
+
+
+def _floor(ham: int, rate: float) -> float:
+    """The lowest threshold allowed, since later ham strays further than any that is held out.
+
+    Across corpora, about 0.1% of later ham passed 0.43, and ten times as much a third lower down.
+    A model that has seen little ham strays further.
+    """
+    return max(0.43 + math.log10(0.001 / rate) / 3, 0.0) + 0.6 / math.sqrt(ham)
+
+
+def _margin_scale(
+    ham: NDArray[np.float64], spam: NDArray[np.float64], settings: Settings
+) -> tuple[float, float]:
+    """Where this classifier's margins have the linear SVM's 0, and how long its 1 is among them."""
+    if settings.classifier == "linear-svm" and not settings.params:
+        return 0.0, 1.0
+    usual_ham, usual_spam = float(np.median(ham)), float(np.median(spam))
+    span = max(usual_spam - usual_ham, float(np.concatenate([ham, spam]).std()), 1e-6)
+    unit = span / (_USUAL_SPAM - _USUAL_HAM)
+    return usual_ham - unit * _USUAL_HAM, unit
 
 
 def _raise_for_precision(
@@ -99,6 +126,6 @@ def retune(model: Model, target: Target, held_out: HeldOut | None = None) -> Mod
     else:
         require_enough(held_out.is_spam)
         calibration, is_starter = calibrate(held_out), False
-    thresholds = choose_thresholds(held_out, target)
     settings = model.settings._replace(target=target)
+    thresholds = choose_thresholds(held_out, settings)
     return Model(settings, model.scorer, thresholds, calibration, held_out, model.fitted_on, is_starter)

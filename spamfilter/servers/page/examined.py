@@ -3,9 +3,10 @@
 import base64
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
-from spamfilter.features.disguises import space_out
+from spamfilter.features.disguises import stands_alone
 from spamfilter.features.text import blank_punctuation, fold
 from spamfilter.features.vectorise import FeatureOptions, tokenise
 from spamfilter.mail.identity import slim
@@ -93,7 +94,8 @@ def tidy(text: str, limit: int = _SHOWN_CHARACTERS) -> str:
 def _split(text: str) -> Iterator[str]:
     """The model's words as they were written, and what lies between them. Joined, they are the text."""
     for place, run in enumerate(_BETWEEN_WORDS.split(text)):
-        start = 0
-        for word in [run] if place % 2 else space_out(run).split():
-            yield run[start : start + len(word)]
-            start += len(word)
+        if place % 2 or run.isascii():
+            yield run
+            continue
+        for alone, characters in groupby(run, stands_alone):
+            yield from characters if alone else ["".join(characters)]

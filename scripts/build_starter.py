@@ -1,0 +1,162 @@
+"""Builds the bundled starter model, and reports on builds that leave whole sources out.
+
+python scripts/build_starter.py CORPORA
+
+CORPORA holds spamassassin/ and modern/; docs/starter.md describes them.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import numpy as np
+
+from spamfilter import FeatureOptions, Label, Model, Settings, Verdict
+from spamfilter.features.signs import SIGNS
+from spamfilter.mail.compose import compose
+from spamfilter.mail.parse import parse
+from spamfilter.scoring.linear import LinearScorer
+from spamfilter.scoring.model import STARTER_PATH, HeldOut, Thresholds
+from spamfilter.sources.item import Mail
+from spamfilter.sources.reader import Reader
+from spamfilter.training.calibration import calibrate
+from spamfilter.training.corpus import Example, example_of, margins_of
+from spamfilter.training.threshold import choose_thresholds
+from spamfilter.training.weights import choose_columns, fit_estimator, tally, to_scorer
+
+WRITTEN_HAM = Path(__file__).parent.parent / "corpora" / "starter-ham"
+OLD = "spamassassin"
+GROUPS = 4
+KEPT_FEATURES = 200_000  # at 8 bytes each
+FEWEST_WORDS = 8
+HEADROOM = 0.1  # real shop mail is harder than the templates that set the threshold
+
+# Too little of the ham has headers to fit these on, so they are set by judgement, in units of the margin.
+RULES = {
+    "link text names another host": 0.1,
+    "look-alike letters": 0.6,
+    "styled letters": 0.4,
+    "invisible characters in words": 0.2,
+    "hidden text": 0.15,
+    "pages of hidden text": 0.5,
+    "links and hardly any text": 0.15,
+    "link to an IP address": 0.4,
+    "link to a shortener or free hosting": 0.3,
+    "links to the sender's own site": -0.3,
+    "sender's address is malformed": 0.3,
+    "sender's domain looks random": 0.15,
+    "sender's name shows another domain": 0.3,
+    "sender's name shows a brand that the domain lacks": 0.5,
+    "sender's name and links are foreign to the domain": 0.25,
+    "replies go to another, free mailbox": 0.4,
+    "no recipient is named": 0.25,
+}
+
+PLACEHOLDER = re.compile(rb"\{\{.*?\}\}+|\{%.*?%\}|\{#.*?#\}|<%.*?%>|\*\|\w+\|\*|\$\{.*?\}")
+# The corpora's redactions and our reserved domains would each give a label away.
+GIVEAWAY = re.compile(r"\S{0,40}(?:redacted|\[removed\])\S{0,40}|\.example\b(?:\.(?:com|org|net)\b)?", re.I)
+REDACTED_ADDRESS = re.compile(rb"^(?:From|To|Reply-To):[ ]*(?:\[removed\])?\r?\n(?![ \t])", re.I | re.M)
+
+
+class Item(NamedTuple):
+    source: str
+    whole: Example  # as it would be scored
+    text: Example  # what is fitted: most of the ham has no headers and all the spam does
+    reported: bool  # every second message of a source; the recipe was chosen on the others
+
+
+def restored(mail: Mail) -> bytes:
+    """The message less what its corpus did to it."""
+    raw = REDACTED_ADDRESS.sub(b"", mail.raw).replace(b"hxxp", b"http").replace(b"[.]", b".")
+    if mail.source.endswith((".html", ".txt")):
+        kind = b"html" if mail.source.endswith(".html") else b"plain"
+        return b"Content-Type: text/%b; charset=utf-8\n\n%b" % (kind, PLACEHOLDER.sub(b"", raw))
+    return raw
+
+
+def items_of(source: str, mails: Iterator[Mail]) -> Iterator[Item]:
+    for position, mail in enumerate(mails):
+        whole = mail._replace(raw=restored(mail))
+        message = parse(whole.raw)
+        text = GIVEAWAY.sub(
+            "", f"{message.subject}\n{message.text}".replace("[.]", ".").replace("hxxp", "http")
+        )
+        # A template that is all placeholders is no message.
+        if mail.label is Label.SPAM or len(text.split()) >= FEWEST_WORDS or not text.isascii():
+            both = (example_of(each, FeatureOptions()) for each in (whole, mail._replace(raw=compose(text))))
+            yield Item(source, *both, position % 2 == 1)
+
+
+def read_items(corpora: Path) -> list[Item]:
+    items = list(items_of(OLD, Reader().read_labelled([corpora / OLD])))
+    modern = [(label, path) for label in Label for path in sorted((corpora / "modern" / label).iterdir())]
+    for label, path in modern + [(Label.HAM, path) for path in sorted(WRITTEN_HAM.iterdir())]:
+        items += items_of(path.name, (mail._replace(label=label) for mail in Reader().read([path])))
+    return items
+
+
+def fit_small(items: list[Item]) -> LinearScorer:
+    examples, settings = list({item.text.id: item.text for item in items}.values()), Settings()
+    counts = tally(examples, settings)
+    counts[:, : len(SIGNS)] = 0
+    counts[:, np.argsort(-counts.sum(axis=0), kind="stable")[KEPT_FEATURES:]] = 0
+    columns = choose_columns(examples, counts, settings)
+    fields, arrays = to_scorer(fit_estimator(examples, columns, settings), columns, settings).stored()
+    halved = {name: arrays[name].astype(np.float16) for name in ("weights", "scale")}
+    rules = [RULES.get(sign, 0.0) for sign in SIGNS]
+    return LinearScorer.restore({**fields, "rules": rules}, {**arrays, **halved})
+
+
+def without_each_group(items: list[Item]) -> Iterator[tuple[list[Item], list[Item]]]:
+    """Whole sources of present-day mail are dealt into a few groups. Yields the rest, and the group."""
+    for is_spam in (False, True):
+        names = sorted({item.source for item in items if item.whole.is_spam == is_spam} - {OLD})
+        for group in (names[first::GROUPS] for first in range(min(GROUPS, len(names)))):
+            yield [i for i in items if i.source not in group], [i for i in items if i.source in group]
+
+
+def build(items: list[Item]) -> Model:
+    margins, held = [], []
+    for rest, group in without_each_group(items):
+        margins.append(margins_of(fit_small(rest), [item.whole for item in group]))
+        held += [item.whole for item in group]
+    is_spam, ids = np.array([each.is_spam for each in held]), np.array([each.id for each in held], np.uint64)
+    held_out = HeldOut(np.concatenate(margins), is_spam, ids)
+    unsure, spam = choose_thresholds(held_out, Settings())
+    fitted_on = np.array([item.whole.id for item in items], np.uint64)
+    thresholds = Thresholds(unsure, spam + HEADROOM)
+    return Model(Settings(), fit_small(items), thresholds, calibrate(held_out), held_out, fitted_on, True)
+
+
+def say(what: str, verdicts: list[Verdict]) -> None:
+    print(f"{what}: " + ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in Verdict), flush=True)
+
+
+@click.command(help=__doc__)
+@click.argument("corpora", type=click.Path(exists=True, path_type=Path))
+@click.option("--report/--no-report", default=True, help="Also measure builds without each group of sources.")
+def main(corpora: Path, report: bool) -> None:
+    items = read_items(corpora)
+    model = build(items)
+    model.save(STARTER_PATH)
+    print(f"{model.id}: {len(items):,} messages, {len(model.to_bytes()):,} bytes, {model.thresholds}")
+    if not report:
+        return
+    say(
+        "check-ham", [model.score(mail.raw).verdict for mail in Reader().read([corpora / "modern/check-ham"])]
+    )
+    unseen: dict[str, list[Verdict]] = {}
+    for rest, group in without_each_group(items):
+        blind = build(rest)
+        for item in (item for item in group if item.reported):
+            kind = "written ham" if (WRITTEN_HAM / item.source).exists() else "modern ham"
+            verdict = blind.verdict(blind.scorer.margin(item.whole.vector))
+            unseen.setdefault(f"{item.source} spam" if item.whole.is_spam else kind, []).append(verdict)
+    for kind, verdicts in unseen.items():
+        say(f"{kind}, from sources left out", verdicts)
+
+
+if __name__ == "__main__":
+    main()

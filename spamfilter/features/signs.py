@@ -1,0 +1,105 @@
+"""Signs of deceit, and of good faith, that hold whatever a message is about and however old it is."""
+
+import re
+
+from spamfilter.mail.addresses import domain_of, site_of
+from spamfilter.mail.limits import PAST_LIMIT
+from spamfilter.mail.message import Message
+
+# Each has the bucket of its position to itself, so new ones go at the end.
+SIGNS = (
+    PAST_LIMIT,
+    "broken boundary",
+    "link text names another host",
+    "look-alike letters",
+    "styled letters",
+    "invisible characters in words",
+    "hidden text",
+    "pages of hidden text",
+    "links and hardly any text",
+    "link to an IP address",
+    "link to a shortener or free hosting",
+    "links to the sender's own site",
+    "sender's address is malformed",
+    "sender's domain looks random",
+    "sender's name shows another domain",
+    "sender's name shows a brand that the domain lacks",
+    "sender's name and links are foreign to the domain",
+    "replies go to another, free mailbox",
+    "no recipient is named",
+)
+
+_FREE_MAIL = (
+    "126", "163", "aol", "gmail", "gmx", "googlemail", "hotmail", "icloud", "live", "mail", "naver",
+    "outlook", "proton", "protonmail", "qq", "yahoo", "yandex", "ymail", "zoho", "zohomail",
+)  # fmt: skip
+_OPEN_HOSTS = (
+    ".bit.ly", ".tinyurl.com", ".t.co", ".is.gd", ".cutt.ly", ".rb.gy", ".t.ly", ".rebrand.ly",
+    ".shorturl.at", ".storage.googleapis.com", ".firebasestorage.googleapis.com", ".cloudfunctions.net",
+    ".run.app", ".web.app", ".firebaseapp.com", ".appspot.com", ".page.link", ".script.google.com",
+    ".blogspot.com", ".pages.dev", ".workers.dev", ".r2.dev", ".web.core.windows.net",
+    ".blob.core.windows.net", ".azurewebsites.net", ".netlify.app", ".vercel.app", ".glitch.me",
+    ".weebly.com", ".wixsite.com", ".duckdns.org", ".ipfs.io", ".dweb.link", ".digitaloceanspaces.com",
+    ".linodeobjects.com",
+)  # fmt: skip
+_BRANDS = {
+    "adobe", "amazon", "apple", "barclays", "binance", "bradesco", "coinbase", "correios", "costco", "dhl",
+    "disney", "docusign", "dpd", "dropbox", "ebay", "facebook", "fedex", "hsbc", "icloud", "ikea",
+    "instagram", "ledger", "lidl", "mastercard", "mcafee", "metamask", "microsoft", "netflix", "norton",
+    "paypal", "postnl", "ripple", "santander", "sparkasse", "spotify", "trezor", "ups", "usps", "walmart",
+    "wetransfer", "whatsapp",
+}  # fmt: skip
+_NAME_WORD = re.compile(r"[a-z]{3,}")
+_NAMED_DOMAIN = re.compile(r"\b[\w-]{1,60}+\.(?:com|net|org)\b")
+_UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}|q[b-df-hj-np-tv-xz]{2}|[b-df-hj-np-tv-xz]{3}[jqxz]")
+_LONGEST_PREHEADER = 300
+_PAGES = 5000
+_FEW_CHARACTERS = 80
+
+
+def signs_of(message: Message, hosts: set[str], visible: int) -> set[str]:
+    """`hosts` are those that it links to, and `visible` is the length of its text."""
+    signs = set(message.defects)
+    if len(message.hidden_text) > _LONGEST_PREHEADER:
+        hidden = sum(len(word) for word in message.hidden_text.split() if word[0].isalnum())
+        if hidden > _LONGEST_PREHEADER:
+            signs.add("pages of hidden text" if hidden > _PAGES else "hidden text")
+    if hosts and visible < _FEW_CHARACTERS:
+        signs.add("links and hardly any text")
+    for host in hosts:
+        if host.rpartition(".")[2].isdigit() and not host.startswith(("127.", "10.", "192.168.")):
+            signs.add("link to an IP address")
+        elif f".{host}".endswith(_OPEN_HOSTS):
+            signs.add("link to a shortener or free hosting")
+    if "from" in message.headers:
+        _add_sender_signs(message.headers, hosts, signs)
+    return signs
+
+
+def _add_sender_signs(headers: dict[str, str], hosts: set[str], signs: set[str]) -> None:
+    sender = headers["from"].lower()
+    domain = domain_of(sender)
+    site = site_of(domain)
+    if "@" not in headers.get("to", "") and "cc" not in headers:
+        signs.add("no recipient is named")
+    if "." not in domain:
+        signs.add("sender's address is malformed")
+        return
+    if _UNPRONOUNCEABLE.search(site):
+        signs.add("sender's domain looks random")
+    links_home = any(host == site or host.endswith(f".{site}") for host in hosts)
+    if links_home:
+        signs.add("links to the sender's own site")
+    if "list-id" in headers:
+        return  # lists rewrite the sender and the reply address
+    name = sender.rpartition("<")[0][:100]
+    words = _NAME_WORD.findall(name)
+    if (named := _NAMED_DOMAIN.search(name)) and named[0].partition(".")[0] not in domain:
+        signs.add("sender's name shows another domain")
+    elif (brands := _BRANDS.intersection(words)) and not any(brand in site for brand in brands):
+        signs.add("sender's name shows a brand that the domain lacks")
+    elif hosts and words and not links_home and not any(word in sender[len(name) :] for word in words):
+        signs.add("sender's name and links are foreign to the domain")
+    reply = domain_of(headers.get("reply-to", ""))
+    if reply != domain and reply.partition(".")[0] in _FREE_MAIL and site_of(reply) == reply:
+        signs.add("replies go to another, free mailbox")
