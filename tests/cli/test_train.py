@@ -1,0 +1,85 @@
+import json
+import os
+import pty
+import shutil
+import subprocess
+
+import pytest
+
+from spamfilter import Model, Target
+from tests.conftest import COMMAND, SAMPLES
+
+
+def test_training_says_what_to_expect_and_activates(cli):
+    out = cli("train", SAMPLES, SAMPLES).out
+    for phrase in (
+        "Using 40 ham and 40 spam",
+        "Ham lost",
+        "at most 7.2%",
+        "Spam caught",
+        "Unsure",
+        "2,955 more ham",
+    ):
+        assert phrase in out
+    model = json.loads(cli("score", "--json", "--text", "hello").out)["model"]
+    assert f"Model {model} " in out
+    assert f"Model {model} " not in cli("tune", "--max-ham-loss", "8%").out
+    assert model not in cli("score", "--json", "--text", "hello").out
+
+
+def test_a_model_file_records_its_options_and_touches_no_home(cli, home, tmp_path):
+    path = tmp_path / "a.model"
+    options = "--classifier logistic --param C=5 --tokens words "
+        "--weighting tfidf --stem English --min-precision 99%"
+    cli("train", "--ham", SAMPLES / "ham", "--spam", SAMPLES / "spam", "--model", path, *options.split())
+    model = Model.load(path)
+    assert model.settings == (
+        "logistic",
+        {"C": 5},
+        ("words", "tfidf", "english", 20),
+        Target(min_precision=0.99),
+    )
+    assert model.score(b"claiming prizes").margin == model.score(b"claims prize").margin
+    assert not home.exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--spam", SAMPLES / "spam"], "20 more ham"),
+        (["missing"], "missing"),
+        ([SAMPLES, "--max-ham-loss", "0.1"], "write 0.1%"),
+        ([SAMPLES, "--min-precision", "high"], "not a share"),
+        ([SAMPLES, "--stem", "klingon"], "english"),
+        ([SAMPLES, "--param", "C=-1"], "'C'"),
+    ],
+)
+def test_bad_input_gets_one_line_and_the_model_stays(cli, sample_model, tmp_path, arguments, cause):
+    path = shutil.copy(sample_model, tmp_path)
+    done = cli("train", "--model", path, *arguments, code=2)
+    assert cause in done.err and len(done.err.splitlines()) == 1
+    assert Model.load(path).id == Model.load(sample_model).id
+
+
+def test_tuning_uses_only_mail_that_the_model_has_not_seen(cli, sample_model, tmp_path):
+    path = shutil.copy(sample_model, tmp_path)
+    assert "flatter" in cli("tune", SAMPLES, "--model", path, code=2).out
+    cli("tune", "--ham", SAMPLES.parent / "starter-ham", "--spam", fresh_spam(tmp_path), "--model", path)
+    before, after = Model.load(sample_model), Model.load(path)
+    assert after.own_ham > 300 and after.thresholds != before.thresholds
+    assert after.score(b"hello").margin == before.score(b"hello").margin
+
+
+def fresh_spam(folder):
+    (folder / "spam").mkdir()
+    for number in range(25):
+        (folder / "spam" / str(number)).write_text(f"Subject: prize {number}\n\nClaim your prize now")
+    return folder / "spam"
+
+
+def test_progress_shows_on_a_terminal(tmp_path):
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [COMMAND, "train", SAMPLES, "--model", tmp_path / "m"], stderr=theirs, stdout=subprocess.PIPE
+    )
+    assert b"Fitted" in os.read(ours, 4096)

@@ -1,0 +1,163 @@
+import unicodedata
+
+import pytest
+
+from spamfilter import Model, Verdict
+from spamfilter.features.similarity import bands, sketch
+from spamfilter.features.vectorise import FeatureOptions, vectorise
+from spamfilter.mail.parse import parse
+from tests.building import HEAD, features_of, html, mail, multipart, part, tokens_of
+from tests.conftest import SAMPLES
+
+PITCH = "Congratulations winner! Claim your free prize now. Click here to verify your account, urgent offer."
+OFFICE = " ".join(parse(path.read_bytes()).text for path in sorted((SAMPLES / "ham").glob("work*")))
+
+
+def signs(raw):
+    return set(tokens_of(raw).signs)
+
+
+@pytest.mark.parametrize("tokens", ["words", "ngrams", "both"])
+def test_unspaced_sentences_share_their_phrase(tokens):
+    first, second, other = (
+        features_of(mail(text), tokens=tokens)
+        for text in ("本公司代开发票欢迎来电", "优惠代开发票请联系", "明天下午开会")
+    )
+    assert len(first & second) >= len(first & other) + 5
+
+
+@pytest.mark.parametrize(
+    ("disguised", "sign"),
+    [
+        ("Free Viаgrа", "look-alike letters"),
+        ("Frеe Vιagra", "look-alike letters"),
+        ("𝐅𝐫𝐞𝐞 𝓥𝓲𝓪𝓰𝓻𝓪", "styled letters"),
+        ("Ｆｒｅｅ Ｖｉａｇｒａ", "styled letters"),
+        ("ꜰʀᴇᴇ 🆅🅸🅰🅶🆁🅰", "styled letters"),
+        ("F\u200br\u00adee Via\u2060\U000e0041g\ufe0fr\u3164a", "invisible characters in words"),
+        ("F\u0336r\u0336ee Viagra", "invisible characters in words"),
+    ],
+)
+def test_a_disguise_gives_the_plain_words_and_a_sign(disguised, sign):
+    assert tokens_of(mail(disguised)).text == tokens_of(mail("Free Viagra")).text
+    assert signs(mail(disguised)) == {sign}
+
+
+def test_every_format_character_is_invisible():
+    formats = [chr(code) for code in range(0x110000) if unicodedata.category(chr(code)) == "Cf"]
+    assert all(b"prize" in tokens_of(mail(f"pr{character}ize")).words for character in formats)
+
+
+@pytest.mark.parametrize(
+    "text", ["Сосед уехал с утра, а сор остался. Отчёт в Excel", "Καλημέρα, το και", "Grüße, café"]
+)
+def test_real_languages_are_left_alone(text):
+    assert text.lower().encode() in tokens_of(mail(text)).text
+    assert not signs(mail(text))
+
+
+@pytest.mark.parametrize(
+    "padded",
+    [
+        pytest.param(f'<div style="display:none">{OFFICE * 5}</div>{PITCH}', id="hidden words"),
+        pytest.param("&nbsp;<br>\n" * 20_000 + PITCH, id="blanks"),
+        pytest.param("\u200b " * 20_000 + PITCH, id="invisible characters"),
+        pytest.param("- " * 20_000 + PITCH, id="rules"),
+        pytest.param("." * 50_000 + " " + PITCH, id="one long word"),
+        pytest.param("lorem ipsum " * 5000 + PITCH, id="filler"),
+        pytest.param(f"<!-- {OFFICE * 50} -->{PITCH}", id="comment"),
+    ],
+)
+def test_padding_does_not_hide_the_text(sample_model, padded):
+    model = Model.load(sample_model)
+    plain, scored = (model.score(html(body).removeprefix(HEAD)) for body in (PITCH, padded))
+    assert PITCH.lower().encode() in tokens_of(html(padded)).text
+    assert scored.verdict is plain.verdict is Verdict.SPAM
+
+
+def test_a_preheader_is_no_sign_but_a_hidden_essay_is():
+    hidden = '<div style="display:none">{}</div><p>This week in the garden'
+    assert features_of(html(hidden.format("Spring is here" + "&nbsp;&zwnj;" * 300))) == features_of(
+        html(hidden.format(""))
+    )
+    assert signs(html(hidden.format(OFFICE))) == {"hidden text"}
+
+
+def test_mail_without_text_has_links_structure_and_sender():
+    image = tokens_of(html('<a href="http://shop.test/x"><img src="http://cdn.test/a.png"></a>')).facts
+    assert {"link:shop.test", "image:cdn.test", "from:example.org"} <= set(image)
+    document = tokens_of(
+        multipart(part(""), part("AAAA", "application/pdf; name=Invoice.pdf", "base64"))
+    ).facts
+    assert {"attachment:.pdf", "attachment:invoice", "attachment:application/pdf"} <= set(document)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        b"X-Spam-Flag: YES\nX-Spam-Status: Yes, score=9",
+        b"X-Spamfilter-Verdict: spam",
+        b"X-Microsoft-Antispam: BCL:9\nX-Barracuda-Spam-Score: 9\nX-Bogosity: Spam",
+        b"Date: Mon, 5 Jan 2026 10:00:00 +0000\nReceived: from a.test by b.test\nReturn-Path: <a@b.test>",
+        b"Status: RO\nX-Gmail-Labels: Spam\nX-Mozilla-Status: 0001",
+    ],
+)
+def test_verdicts_dates_routes_and_mailbox_state_are_no_features(header):
+    assert features_of(header + b"\n" + mail(PITCH)) == features_of(mail(PITCH))
+
+
+@pytest.mark.parametrize(
+    "tag",
+    [
+        "[SPAM]",
+        "***SPAM***",
+        "*** SPAM ***",
+        "{Spam?}",
+        "[Possible Spam]",
+        "SPAM:",
+        "[SPAM 7.3]",
+        "**SPAM(5.2)**",
+    ],
+)
+def test_subject_tags_are_no_features(tag):
+    assert features_of(mail(PITCH).replace(b"Notes", tag.encode() + b" Notes")) == features_of(mail(PITCH))
+
+
+@pytest.mark.parametrize(
+    ("sender", "link", "expected"),
+    [
+        ('"Bank.com" <a@mail.bank.com>', "www.bank.com", {"links to the sender's own site"}),
+        ("Garden Club <garden@example.org>", "maps.test", set()),
+        ('"help@bank.com" <a@other.test>', "", {"sender's name shows another domain"}),
+        ("PayPal <a@other.test>", "", {"sender's name shows a brand that the domain lacks"}),
+        ("PayPal <a@paypal.example>", "", set()),
+        ("Parcel Desk <a@other.test>", "maps.test", {"sender's name and links are foreign to the domain"}),
+        ("a@xkqzvbn.test", "192.0.2.1", {"sender's domain looks random", "link to an IP address"}),
+        ("Support", "bit.ly", {"sender's address is malformed", "link to a shortener or free hosting"}),
+        ("a@bank.test\nReply-To: b@gmail.com", "", {"replies go to another, free mailbox"}),
+    ],
+)
+def test_signs_of_the_sender(sender, link, expected):
+    head = f"From: {sender}\nTo: b@example.org\n".encode()
+    assert signs(mail(f"{PITCH} http://{link}" if link else PITCH, head=head)) == expected
+
+
+def test_stemming_joins_the_forms_of_a_word():
+    def vector(text, stem):
+        return features_of(mail(text), tokens="words", stem=stem)
+
+    assert vector("winning prizes", "english") == vector("wins prize", "english")
+    assert vector("winning prizes", None) != vector("wins prize", None)
+
+
+def test_counts():
+    assert vectorise(parse(mail("buy buy buy")), FeatureOptions("words", "counts")).counts.max() == 3
+
+
+def test_near_copies_share_a_band_and_a_common_footer_does_not():
+    def keys(text):
+        return set(bands(sketch(parse(mail(text)))))
+
+    footer = " Sent from the office of the garden club"
+    assert keys(f"Dear customer, {PITCH * 2}{footer}") & keys(f"Dear member, {PITCH * 2}{footer}")
+    assert not keys(PITCH + footer) & keys(OFFICE[:300] + footer)

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from spamfilter import Model, Settings, Target
+from spamfilter.scoring.model import HeldOut
+from spamfilter.training.calibration import calibrate
+from spamfilter.training.outlook import describe, outlook
+from spamfilter.training.threshold import allowed_losses, choose_thresholds, ham_to_prove, retune, upper_bound
+
+
+def held_out(ham, spam):
+    is_spam = np.arange(len(ham) + len(spam)) >= len(ham)
+    return HeldOut(np.concatenate([ham, spam]), is_spam, np.arange(len(is_spam), dtype=np.uint64))
+
+
+@pytest.mark.parametrize(("rate", "needed"), [(0.01, 299), (0.005, 598), (0.001, 2995)])
+def test_how_much_ham_proves_a_rate(rate, needed):
+    assert ham_to_prove(rate) == needed
+    assert (allowed_losses(needed - 1, rate), allowed_losses(needed, rate)) == (-1, 0)
+
+
+@pytest.mark.parametrize(("lost", "ham"), [(0, 20), (3, 1660), (80, 100_000), (19, 20)])
+def test_the_bound_is_clopper_pearson(lost, ham):
+    assert upper_bound(lost, ham) == pytest.approx(stats.beta.ppf(0.95, lost + 1, ham - lost), rel=1e-6)
+
+
+@pytest.mark.parametrize(("count", "rate"), [(1000, 0.01), (3000, 0.001), (20_000, 0.001), (1500, 0.001)])
+def test_the_stated_bound_holds_at_its_confidence(count, rate):
+    """The classes overlap, so that the order statistic sets the threshold and not the floor."""
+    random, rounds, broken = np.random.default_rng(1), 600, 0
+    for _ in range(rounds):
+        ham = random.normal(size=count)
+        cut = choose_thresholds(held_out(ham, random.normal(2, size=200)), Settings(target=Target(rate))).spam
+        bound = upper_bound(int((ham > cut).sum()), count)
+        assert bound <= rate or count < ham_to_prove(rate)
+        broken += stats.norm.sf(cut) > bound
+    assert stats.binom.ppf(0.001, rounds, 0.02) <= broken <= stats.binom.ppf(0.999, rounds, 0.05)
+
+
+def test_easy_folds_do_not_pull_the_threshold_to_the_ham_side():
+    random = np.random.default_rng(2)
+    unsure, spam = choose_thresholds(
+        held_out(random.normal(-1, 0.05, 5000), random.normal(1, 0.05, 5000)), Settings()
+    )
+    assert -0.8 < unsure < 0 < spam < 0.8
+
+
+def test_the_stricter_of_ham_loss_and_precision_wins(sample_model):
+    random = np.random.default_rng(3)
+    scores = held_out(random.normal(size=5000), random.normal(2.5, size=5000))
+    model = Model.load(sample_model)
+
+    def tuned(*target):
+        return retune(model, Target(*target), scores)
+
+    assert tuned(0.02, 0.5).thresholds == tuned(0.02).thresholds
+    assert (
+        tuned(0.02, 0.99, 0.1).thresholds.spam
+        > tuned(0.02, 0.99, 0.5).thresholds.spam
+        > tuned(0.02).thresholds.spam
+    )
+    assert outlook(tuned(0.02, 0.99, 0.1)).precision >= 0.99
+    assert any("if 10% of mail is spam" in line for line in describe(tuned(0.02, 0.99, 0.1)))
+
+
+def test_a_target_that_cannot_be_met_is_said_so(sample_model):
+    model = retune(Model.load(sample_model), Target(0.01), held_out(np.zeros(400), np.zeros(400)))
+    assert outlook(model).ham_lost == 0
+    assert any("cannot be met" in line for line in describe(model))
+
+
+def test_calibration_finds_the_true_odds():
+    random = np.random.default_rng(4)
+    slope, intercept = calibrate(held_out(random.normal(-1, size=20_000), random.normal(1, size=10_000)))
+    assert (slope, intercept) == pytest.approx((2, np.log(0.5)), abs=0.06)
