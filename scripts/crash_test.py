@@ -121,6 +121,8 @@ class Trial:
             command = self.random.choice(list(seconds))
             status = command(kill_after=self.random.uniform(0, 1.2 * seconds[command]))
             assert status in (0, -signal.SIGKILL)
+            # Follows the machine's load, so that about one command in five outlives its kill.
+            seconds[command] *= 1.02 if status else 0.92
             self.tally[f"{command.__name__} {'killed' if status else 'finished'}"] += 1
             self.verify()
             if self.random.random() < 0.2:
