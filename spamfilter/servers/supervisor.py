@@ -16,6 +16,7 @@ from granian.constants import HTTPModes, Interfaces, Loops
 from granian.http import HTTP1Settings
 from granian.log import LogLevels
 
+from spamfilter.errors import SpamFilterError
 from spamfilter.scoring.model import Model
 from spamfilter.servers.addresses import BACKLOG, SOCKET_MODE, Address, address_of, listen, release
 from spamfilter.servers.config import MEGABYTE, STOP_SECONDS, ConfigError, ServerConfig
@@ -60,7 +61,10 @@ def serve(config: ServerConfig, addresses: dict[str, Address], workers: int) -> 
         if not config.model_path:
             stack.enter_context(_keeping_fresh(config.home))
         load = partial(_load_worker, config._replace(spare_model=spare), listeners, os.getpid())
-        _server(config, http, workers).serve(target_loader=load, wrap_loader=False)
+        try:
+            _server(config, http, workers).serve(target_loader=load, wrap_loader=False)
+        except SystemExit:
+            raise SpamFilterError("a worker keeps failing, so the service has stopped") from None
     log("stopped")
 
 
