@@ -35,8 +35,12 @@ class LinearScorer:
         self.bias = bias
         self._arrays = {"buckets": buckets, "weights": weights, "scale": scale}
         self._fields = {
-            "size": size, "other_scale": other_scale, "bias": bias, "normalise": normalise, "rules": list(rules)
-        }  # fmt: skip
+            "size": size,
+            "other_scale": other_scale,
+            "bias": bias,
+            "normalise": normalise,
+            "rules": list(rules),
+        }
         self._normalise = normalise
         self._rules = rules
         # As complex numbers, one lookup and one sum give both the product and the squared length.

@@ -29,8 +29,8 @@ def test_training_says_what_to_expect_and_activates(cli):
 
 def test_a_model_file_records_its_options_and_touches_no_home(cli, home, tmp_path):
     path = tmp_path / "a.model"
-    options = "--classifier logistic --param C=5 --tokens words "
-        "--weighting tfidf --stem English --min-precision 99%"
+    options = "--classifier logistic --param C=5 --tokens words"
+    options += " --weighting tfidf --stem English --min-precision 99%"
     cli("train", "--ham", SAMPLES / "ham", "--spam", SAMPLES / "spam", "--model", path, *options.split())
     model = Model.load(path)
     assert model.settings == (

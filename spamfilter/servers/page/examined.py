@@ -73,9 +73,9 @@ def mark(
     ]
     if hidden := tidy(message.hidden_text):
         sections["Hidden text"] = [[Piece(hidden)]]
-    # The parser does not keep http and https apart, so the scheme is left off.
+    # Links found in plain text come without their scheme, so all are shown so.
     sections["Links"] = [
-        [Piece(link.split("://", 1)[-1][:_SHOWN_OF_A_LINK], weight_of(links=[link]))]
+        [Piece(link.split("//", 1)[-1][:_SHOWN_OF_A_LINK], weight_of(links=[link]))]
         for link in dict.fromkeys(message.links)
     ]
     sections["Attachments"] = [
@@ -98,4 +98,5 @@ def _split(text: str) -> Iterator[str]:
             yield run
             continue
         for alone, characters in groupby(run, stands_alone):
-            yield from characters if alone else ["".join(characters)]
+            joined = "".join(characters)
+            yield from joined if alone else [joined]

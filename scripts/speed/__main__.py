@@ -1,0 +1,208 @@
+"""Times spamfilter beside its peers, in one run.
+
+unshare -n python scripts/speed CORPORA [score one service growth]
+
+CORPORA holds the splits and modern/. It needs Debian's bogofilter, rspamd, redis-server, spamassassin,
+spamd and wrk. `score` and `one` need only bogofilter, and no namespace.
+"""
+
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import click
+import clients
+import peers
+from peers import SPAMFILTER
+from workloads import as_folder, as_mbox, files_in, renumbered, spliced
+
+MESSAGES = 12_000
+
+
+def seconds(*command: object, stdin: Path | None = None, runs: int = 1, allowed: int = 0) -> float:
+    """The median time of the whole command."""
+    times = []
+    for _ in range(runs):
+        with open(stdin or "/dev/null", "rb") as file:
+            start = time.perf_counter()
+            done = subprocess.run(
+                list(map(str, command)), stdin=file, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+            )
+            times.append(time.perf_counter() - start)
+        if not 0 <= done.returncode <= allowed:
+            raise SystemExit(f"{command}: {done.stderr.decode()}")
+    return statistics.median(times)
+
+
+def row(work: str, ours: str, theirs: str = "", ratio: float | None = None) -> None:
+    print(f"| {work} | {ours} | {theirs} | {f'{ratio:.2f}' if ratio else ''} |", flush=True)
+
+
+class Bench:
+    def __init__(self, corpora: Path, folder: Path) -> None:
+        self.corpora, self.folder, self.home = corpora, folder, folder / "home"
+        self.train = corpora / "spamassassin" / "train"
+        self.training_seconds = statistics.median(
+            seconds(SPAMFILTER, "train", self.train, "--home", folder / name) for name in ("a", "b", "home")
+        )
+        self.mail = {
+            "old plain mail": files_in(corpora / "spamassassin" / "test"),
+            "modern HTML mail": [
+                path
+                for path in files_in(corpora / "modern")
+                if path.suffix == ".eml" and b"text/html" in path.read_bytes().lower()
+            ],
+        }
+
+    def listed(self, paths: list[Path]) -> Path:
+        (self.folder / "list").write_text("".join(f"{path}\n" for path in paths))
+        return self.folder / "list"
+
+    def score(self) -> None:
+        bogofilter = ("bogofilter", "-C", "-d", self.folder)
+        for flag, label in (("-n", "ham"), ("-s", "spam")):
+            seconds(*bogofilter, "-b", flag, stdin=self.listed(files_in(self.train / label)))
+        for kind, paths in self.mail.items():
+            files = as_folder(renumbered(paths, MESSAGES), self.folder / kind)
+            mbox = as_mbox(renumbered(paths, MESSAGES), self.folder / f"{kind}.mbox")
+            forms = (("folder", files[0].parent, "-b", self.listed(files)), ("mbox", mbox, "-M", mbox))
+            for form, source, flag, stdin in forms:
+                theirs = seconds(*bogofilter, flag, "-TT", stdin=stdin, runs=3, allowed=2)
+                for jobs in (2, 1):
+                    ours = seconds(SPAMFILTER, "score", source, "--home", self.home, "--jobs", jobs, runs=3)
+                    rates = (f"{MESSAGES / ours:,.0f}/s", f"bogofilter {MESSAGES / theirs:,.0f}/s")
+                    row(f"`score --jobs {jobs}`, {kind}, {form}", *rates, theirs / ours)
+
+    def one(self) -> None:
+        bare = (sys.executable, "-c", "import numpy, click")
+        for kind, paths in self.mail.items():
+            for command in ("score", "filter"):
+                pairs = [
+                    (seconds(SPAMFILTER, command, "--home", self.home, stdin=path), seconds(*bare))
+                    for path in paths[:: len(paths) // 30]
+                ]
+                ours, floor = map(statistics.median, zip(*pairs, strict=True))
+                times = (f"{ours * 1000:.0f} ms", f"`import numpy, click` {floor * 1000:.0f} ms")
+                row(f"`{command}`, one message, {kind}", *times, ours / floor)
+
+    def service(self) -> None:
+        peers.require_isolation()
+        load = partial(clients.wrk, folder=self.folder)
+        with peers.rspamd(self.folder / "rspamd"):
+            self._rspamd_learns()
+            rspamd = {kind: load(peers.RSPAMD_SCAN, "/checkv2", paths) for kind, paths in self.mail.items()}
+        raws = [path.read_bytes() for path in self.mail["old plain mail"]]
+        checks = list(map(clients.spamd_check, raws))
+        spamassassin = self._spamassassin_rate(checks[::10])
+        with peers.spamfilter(self.home) as server:
+            http = {}
+            for route in ("/v1/score", "/checkv2"):
+                for kind, paths in self.mail.items():
+                    ours, theirs = load(peers.HTTP, route, paths), rspamd[kind]
+                    http[route, kind] = ours.per_second
+                    rates = [f"{each.per_second:,.0f}/s, p99 {each.p99_ms:.1f} ms" for each in (ours, theirs)]
+                    row(
+                        f"`POST {route}`, {kind}",
+                        rates[0],
+                        f"Rspamd {rates[1]}",
+                        ours.per_second / theirs.per_second,
+                    )
+            rate = clients.per_second(partial(clients.exchange, peers.SPAMD, expected=b"Spam: "), checks * 4)
+            row(
+                "spamd protocol", f"{rate:,.0f}/s", f"SpamAssassin {spamassassin:,.1f}/s", rate / spamassassin
+            )
+            sessions = list(map(clients.milter_session, raws)) * 4
+            rate = clients.per_second(
+                partial(clients.exchange, peers.MILTER, expected=b"X-Spam-Score"), sessions
+            )
+            row("Milter", f"{rate:,.0f}/s", "our HTTP", rate / http["/v1/score", "old plain mail"])
+            children = subprocess.check_output(["ps", "-o", "rss=", "--ppid", str(server.pid)]).split()
+            row("The largest worker, after all that", f"{max(map(int, children)) / 1024:.0f} MB")
+
+    def _rspamd_learns(self) -> None:
+        paths = sorted(files_in(self.train), key=lambda path: path.name)
+        labels = {path.read_bytes(): path.parent.name for path in paths}
+
+        def learn(raw: bytes) -> None:
+            clients.post(peers.RSPAMD_LEARN, f"/learn{labels[raw]}", raw, rb"^HTTP/1.. (20.|404)")
+
+        self._training_row("Rspamd", len(labels) / clients.per_second(learn, list(labels)))
+
+    def _spamassassin_rate(self, checks: list[bytes]) -> float:
+        folder = self.folder / "spamassassin"
+        learn = partial(seconds, "sa-learn", *peers.spamassassin_options(folder))
+        self._training_row(
+            "`sa-learn`", sum(learn(f"--{label}", self.train / label) for label in ("ham", "spam"))
+        )
+        with peers.spamassassin(folder):
+            send: Callable[[bytes], None] = partial(clients.exchange, peers.SPAMASSASSIN, expected=b"Spam: ")
+            send(checks[0])
+            return clients.per_second(send, checks)
+
+    def _training_row(self, peer: str, theirs: float) -> None:
+        ours = self.training_seconds
+        row("`train`, `spamassassin` split", f"{ours:.1f} s", f"{peer} {theirs:.1f} s", theirs / ours)
+
+    def growth(self) -> None:
+        times = []
+        for count in (10_000, 100_000):
+            home, sources = self.folder / f"home-{count}", []
+            for label, share in (("ham", 0.7), ("spam", 0.3)):
+                raws = spliced(files_in(*self.corpora.glob(f"*/train/{label}")), int(count * share))
+                sources += [f"--{label}", as_mbox(raws, self.folder / f"{label}.mbox")]
+            elapsed, megabytes = time_and_memory(SPAMFILTER, "train", *sources, "--home", home)
+            times.append(elapsed)
+            row(
+                f"`train`, {count:,} messages",
+                f"{elapsed:.1f} s, {megabytes:,.0f} MB",
+                "",
+                elapsed / times[0],
+            )
+        paths = self.mail["old plain mail"]
+        learned = [seconds(SPAMFILTER, "learn", "--spam", path, "--home", home) for path in paths[-9:]]
+        row("`learn`, one message into that home", f"{statistics.median(learned):.2f} s")
+        with peers.spamfilter(home):
+            learn = partial(clients.post, peers.HTTP, "/v1/learn?label=ham", expected=b'"changed": ?true')
+            rates = [clients.per_second(learn, [path.read_bytes()], 1) for path in paths[:41]]
+        row("`POST /v1/learn`, the same", f"{1000 / statistics.median(rates):.1f} ms")
+
+
+def time_and_memory(*command: object) -> tuple[float, float]:
+    """The peak is that of the command and its workers together, with shared pages counted once."""
+    start, peak = time.perf_counter(), 0
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        family = subprocess.run(
+            ["pgrep", "-P", str(process.pid)], capture_output=True, text=True
+        ).stdout.split()
+        files = [f"/proc/{pid}/smaps_rollup" for pid in (process.pid, *family)]
+        usage = subprocess.run(["cat", *files], capture_output=True, text=True).stdout
+        peak = max(peak, sum(map(int, re.findall(r"^Pss: +(\d+)", usage, re.MULTILINE))))
+        time.sleep(0.2)
+    if process.returncode:
+        raise SystemExit(f"{command} failed")
+    return time.perf_counter() - start, peak / 1024
+
+
+PARTS = ("score", "one", "service", "growth")
+
+
+@click.command(help=__doc__)
+@click.argument("corpora", type=click.Path(exists=True, path_type=Path, resolve_path=True))
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+def main(corpora: Path, parts: tuple[str, ...]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)  # SpamAssassin drops its privileges
+        bench = Bench(corpora, Path(folder))
+        print("| Work | spamfilter | Beside | Ratio |\n|---|---|---|---|")
+        for part in parts or PARTS:
+            getattr(bench, part)()
+
+
+main()
