@@ -32,14 +32,11 @@ def train(
 ) -> Model:
     """Fit and tune a model on whatever the `train` command reads. It touches no home."""
     from spamfilter.sources.reader import Reader, ReadOptions
-    from spamfilter.training.corpus import collect
-    from spamfilter.training.fit import fit
+    from spamfilter.training.fit import fit, gather
 
     settings = settings or Settings()
     reader = Reader(ReadOptions())
-    corpus = collect(
-        reader.read_labelled(_paths(sources), _paths(ham), _paths(spam)), settings.features, jobs
-    )
+    corpus = gather(reader.read_labelled(_paths(sources), _paths(ham), _paths(spam)), settings, jobs)
     if reader.failures:
         raise SourceError(reader.failures[0])
     return fit(corpus, settings, jobs)

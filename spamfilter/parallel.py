@@ -1,6 +1,7 @@
 """Spreading a stream of work over the cores, in order and in flat memory."""
 
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -11,6 +12,7 @@ Output = TypeVar("Output")
 
 _BATCH_ITEMS = 128
 _BATCH_BYTES = 2**21
+_HEAD_START = 32
 _function: Callable[[Any], Any]
 
 
@@ -36,9 +38,15 @@ def batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[l
 
 
 def map_in_order(
-    function: Callable[[Item], Output], items: Iterable[Item], jobs: int | None = None
+    function: Callable[[Item], Output],
+    items: Iterable[Item],
+    jobs: int | None = None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Iterator[Output]:
-    """Like `map`. Workers are forked, so they inherit `function`; a few items are not worth forking for."""
+    """Like `map`. Workers are forked, so they inherit `function`; a few items are not worth forking for.
+
+    If there are workers, this process does `meanwhile` once it has given them enough to get on with.
+    """
     jobs = jobs or core_count()
     stream = iter(items)
     first = list(islice(stream, 3 if jobs > 1 else 0))
@@ -51,7 +59,11 @@ def map_in_order(
     pending: deque[Future[Output]] = deque()
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _adopt, (function,)) as pool:
         try:
-            for item in chain(first, stream):
+            stream = chain(first, stream)
+            if meanwhile:
+                pending.extend(pool.submit(_call, item) for item in islice(stream, _HEAD_START))
+                meanwhile()
+            for item in stream:
                 pending.append(pool.submit(_call, item))
                 if len(pending) > 2 * jobs:
                     yield pending.popleft().result()
@@ -64,6 +76,7 @@ def map_in_order(
 def _adopt(function: Callable[[Any], Any]) -> None:
     global _function
     _function = function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports an interrupt, once
 
 
 def _call(item: Any) -> Any:

@@ -62,9 +62,9 @@ def command(
     write = _as_json if as_json else _for_people
 
     def score_batch(batch: list[Mail]) -> tuple[bytes, bool]:
-        results = [(mail.source, active.score(mail.raw, explain)) for mail in batch]
-        lines = "".join([write(source, result) for source, result in results])
-        return lines.encode(), any(result.verdict is Verdict.SPAM for _, result in results)
+        results = active.score_all([mail.raw for mail in batch], explain)
+        lines = "".join(map(write, [mail.source for mail in batch], results))
+        return lines.encode(), any(result.verdict is Verdict.SPAM for result in results)
 
     found_mail = found_spam = False
     for lines, has_spam in map_in_order(score_batch, batches(mails, lambda mail: len(mail.raw)), jobs):

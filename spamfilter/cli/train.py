@@ -12,8 +12,7 @@ from spamfilter.cli.summary import say_outlook, say_what_was_read
 from spamfilter.scoring.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training.corpus import collect
-from spamfilter.training.fit import fit
+from spamfilter.training.fit import fit, gather
 
 
 @click.command("train")
@@ -63,7 +62,7 @@ def command(
             )
         else:
             chosen, path, notes = settings(Settings()), model_path, []
-            corpus = collect(mails, chosen.features, jobs, show_progress)
+            corpus = gather(mails, chosen, jobs, show_progress)
             say_what_was_read(reader, corpus)
             model = fit(corpus, chosen, jobs, show_progress)
             model.save(path)

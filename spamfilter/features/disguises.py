@@ -11,7 +11,7 @@ _INVISIBLE = (
     "\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff"
 )
 _IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]")
-_NON_ASCII = re.compile("([^\0-\x7f]++)")
+_NON_ASCII = re.compile("([^\0-\x7f][^\0-\x7f]*+)")
 # Inclusive ranges of code points. Big character classes take milliseconds to compile.
 _STYLED = ((0x249C, 0x24E9), (0x1D400, 0x1D7FF), (0x1F130, 0x1F189))
 _FULL_WIDTH = ((0xFF21, 0xFF3A), (0xFF41, 0xFF5A))
@@ -61,7 +61,9 @@ _PLAIN_CHARACTERS = _PlainCharacters()
 
 def undisguise(text: str, signs: set[str]) -> str:
     """The text in plain letters. The disguises that it wore are added to `signs`."""
-    pieces = _NON_ASCII.split(unicodedata.normalize("NFC", text))
+    # In stretches, since normalising takes quadratic time on a run of combining marks.
+    stretches = [text[start : start + 1000] for start in range(0, len(text), 1000)]
+    pieces = _NON_ASCII.split("".join([unicodedata.normalize("NFC", stretch) for stretch in stretches]))
     changed = "\0".join(pieces[1::2]).translate(_PLAIN_CHARACTERS)
     if changed:
         pieces[1::2] = changed.split("\0")
@@ -73,6 +75,8 @@ def undisguise(text: str, signs: set[str]) -> str:
         signs.add("invisible characters in words")
     for mark in _MARKS:
         plain = plain.replace(mark, "")
+    if _WAS_UNSPACED in changed:
+        plain = plain.replace("  ", " ")
     return _undo_look_alikes(plain, signs) if _FOREIGN_RUN.search(changed) else plain
 
 

@@ -52,33 +52,34 @@ _BRANDS = {
 _NAME_WORD = re.compile(r"[a-z]{3,}")
 _NAMED_DOMAIN = re.compile(r"\b[\w-]{1,60}+\.(?:com|net|org)\b")
 _UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}|q[b-df-hj-np-tv-xz]{2}|[b-df-hj-np-tv-xz]{3}[jqxz]")
+# Leaves one byte of each letter: preheaders are padded with blanks from the blocks at C2, CD, E2 and EF.
+_NO_LETTERS = bytes([*range(0x41), *range(0x7B, 0xC3), 0xCD, 0xE2, 0xEF])
 _LONGEST_PREHEADER = 300
 _PAGES = 5000
 _FEW_CHARACTERS = 80
 
 
-def signs_of(message: Message, hosts: set[str], visible: int) -> set[str]:
-    """`hosts` are those that it links to, and `visible` is the length of its text."""
+def signs_of(message: Message, mailbox: str, hosts: set[str], visible: int) -> set[str]:
+    """`mailbox` is its sender's, `hosts` are those of its links, and `visible` is its text's length."""
     signs = set(message.defects)
     if len(message.hidden_text) > _LONGEST_PREHEADER:
-        hidden = sum(len(word) for word in message.hidden_text.split() if word[0].isalnum())
+        hidden = len(message.hidden_text.encode(errors="replace").translate(None, _NO_LETTERS))
         if hidden > _LONGEST_PREHEADER:
             signs.add("pages of hidden text" if hidden > _PAGES else "hidden text")
     if hosts and visible < _FEW_CHARACTERS:
         signs.add("links and hardly any text")
     for host in hosts:
-        if host.rpartition(".")[2].isdigit() and not host.startswith(("127.", "10.", "192.168.")):
+        if host[-1].isdigit() and host[0].isdigit() and not host.startswith(("127.", "10.", "192.168.")):
             signs.add("link to an IP address")
         elif f".{host}".endswith(_OPEN_HOSTS):
             signs.add("link to a shortener or free hosting")
     if "from" in message.headers:
-        _add_sender_signs(message.headers, hosts, signs)
+        _add_sender_signs(message.headers, mailbox, hosts, signs)
     return signs
 
 
-def _add_sender_signs(headers: dict[str, str], hosts: set[str], signs: set[str]) -> None:
-    sender = headers["from"].lower()
-    domain = domain_of(sender)
+def _add_sender_signs(headers: dict[str, str], mailbox: str, hosts: set[str], signs: set[str]) -> None:
+    domain = mailbox.rpartition("@")[2]
     site = site_of(domain)
     if "@" not in headers.get("to", "") and "cc" not in headers:
         signs.add("no recipient is named")
@@ -87,19 +88,19 @@ def _add_sender_signs(headers: dict[str, str], hosts: set[str], signs: set[str])
         return
     if _UNPRONOUNCEABLE.search(site):
         signs.add("sender's domain looks random")
-    links_home = any(host == site or host.endswith(f".{site}") for host in hosts)
+    links_home = f".{site} " in f".{' .'.join(hosts)} "
     if links_home:
         signs.add("links to the sender's own site")
     if "list-id" in headers:
         return  # lists rewrite the sender and the reply address
-    name = sender.rpartition("<")[0][:100]
+    name = headers["from"].rpartition("<")[0][:100].lower()
     words = _NAME_WORD.findall(name)
-    if (named := _NAMED_DOMAIN.search(name)) and named[0].partition(".")[0] not in domain:
+    if "." in name and (named := _NAMED_DOMAIN.search(name)) and named[0].partition(".")[0] not in domain:
         signs.add("sender's name shows another domain")
     elif (brands := _BRANDS.intersection(words)) and not any(brand in site for brand in brands):
         signs.add("sender's name shows a brand that the domain lacks")
-    elif hosts and words and not links_home and not any(word in sender[len(name) :] for word in words):
+    elif hosts and words and not links_home and not any(word in mailbox for word in words):
         signs.add("sender's name and links are foreign to the domain")
-    reply = domain_of(headers.get("reply-to", ""))
+    reply = domain_of(headers["reply-to"]) if "reply-to" in headers else domain
     if reply != domain and reply.partition(".")[0] in _FREE_MAIL and site_of(reply) == reply:
         signs.add("replies go to another, free mailbox")

@@ -4,27 +4,31 @@ from zlib import crc32
 
 import numpy as np
 
+from spamfilter.features.hashing import Hashes, hash_pairs, hash_words
 from spamfilter.features.text import blank_punctuation, fold
-from spamfilter.features.vectorise import Hashes, hash_pairs, hash_words
 from spamfilter.mail.message import Message
 
 SKETCH_SIZE = 32
-BAND_SIZE = 4
 _FEWEST_WORDS = 6
+_SLICES = np.arange(1, SKETCH_SIZE + 1, dtype=np.uint32)
 _MULTIPLIERS = np.array([[crc32(b"sketch %d" % n) | 1] for n in range(SKETCH_SIZE)], np.uint32)
 
 
 def sketch(message: Message) -> Hashes:
     """A MinHash of the word pairs: two sketches agree in about the share of pairs that the texts share."""
-    words = blank_punctuation(fold(f"{message.subject} {message.text}", set())).split()
-    return min_hash(hash_pairs(hash_words(words)))
-
-
-def min_hash(hashes: Hashes) -> Hashes:
-    if len(hashes) < _FEWEST_WORDS - 1:
+    words = blank_punctuation(fold(f"{message.subject} {message.text}", set()))
+    pairs = hash_pairs(hash_words(words))
+    if len(pairs) < _FEWEST_WORDS - 1:
         return np.zeros(SKETCH_SIZE, np.uint32)
-    smallest: Hashes = (_MULTIPLIERS * hashes).min(axis=1)
+    smallest: Hashes = (_MULTIPLIERS * pairs).min(axis=1)
     return smallest
+
+
+def sketch_of_vector(indices: Hashes, bits: int) -> Hashes:
+    """Buckets are sorted hashes already, so the first in each slice of their range is a MinHash for free."""
+    if len(indices) < 4 * SKETCH_SIZE:
+        return np.zeros(SKETCH_SIZE, np.uint32)
+    return indices.take(indices.searchsorted(_SLICES * np.uint32(2**bits // (SKETCH_SIZE + 1))), mode="clip")
 
 
 def bands(sketch: Hashes) -> list[int]:

@@ -11,6 +11,7 @@ _FEWEST_DISTINCT_WORDS = 40
 _CONTROLS = bytes([*range(9), *range(14, 28), 127])
 _KEEP_IN_WORDS = b"$%'"
 _WORD_BYTES = bytes(b if b > 127 or bytes([b]).isalnum() or b in _KEEP_IN_WORDS else 32 for b in range(256))
+_LOWER = bytes(range(256)).lower().translate(bytes.maketrans(b"\t\n\v\f\r", b"     "))
 _SHAPES = bytes.maketrans(
     b"123456789BCDEFGHIJKLMNOPQRSTUVWXYZbcdefghijklmnopqrstuvwxyz" + bytes(range(128, 256)),
     b"0" * 9 + b"A" * 25 + b"a" * (25 + 128),
@@ -22,18 +23,18 @@ Text = TypeVar("Text", str, bytes)
 def excerpt(text: str, signs: set[str]) -> bytes:
     """The start and the end of a text, undisguised and without padding, in UTF-8."""
     lines = "\n".join(filter(None, map(str.strip, _ends(text, 10 * WINDOW).splitlines())))
-    found = _ends(_plain(_ends(lines, 2 * WINDOW), signs), WINDOW)
+    found = _ends(plain_bytes(_ends(lines, 2 * WINDOW), signs), WINDOW)
     is_cut = len(lines) > WINDOW or len(text) > 10 * WINDOW
     if is_cut and len(set(found[: WINDOW // 2].split())) < _FEWEST_DISTINCT_WORDS:
-        return _ends(_without_repeats(_plain(text, signs)), WINDOW)
+        return _ends(_without_repeats(plain_bytes(text, signs)), WINDOW)
     return found
 
 
 def lower(plain: bytes) -> bytes:
-    """Lower-case and single-spaced."""
-    return b" ".join(
-        (plain.lower() if plain.isascii() else plain.decode(errors="ignore").lower().encode()).split()
-    )
+    """In lower case and on one line, so that it does not matter where the lines were wrapped."""
+    if not plain.isascii():
+        plain = plain.decode(errors="ignore").lower().encode()
+    return plain.translate(_LOWER)
 
 
 def fold(text: str, signs: set[str]) -> bytes:
@@ -54,7 +55,7 @@ def _ends(text: Text, size: int) -> Text:
     return text if len(text) <= size else text[: size * 2 // 3] + text[-size // 3 :]
 
 
-def _plain(text: str, signs: set[str]) -> bytes:
+def plain_bytes(text: str, signs: set[str]) -> bytes:
     if not text.isascii():
         from spamfilter.features.disguises import undisguise  # its patterns take milliseconds to compile
 

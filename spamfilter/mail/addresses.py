@@ -2,14 +2,13 @@
 
 import re
 
-_LINK_HOST = re.compile(r"(?:[a-zA-Z]+:[/\\]*+|//)?(?:[^/\\?#]*@)?([^/\\?#:\s]*+)")
+_LINK_HOSTS = re.compile(r"(?:[a-z]++:[/\\]*+|//)?(?:[^/\\?#@\n]*+@)*+([^/\\?#:\s]{0,100})[^\n]*+\n?")
 _MAILBOX = re.compile(r"""(?<![^\s<>,;:"'(@])[^\s<>,;:"'(@]++@[\w.-]++""")
 _SECOND_LEVELS = frozenset(("ac", "co", "com", "edu", "gov", "ne", "net", "or", "org"))
 
 
-def host_of(link: str) -> str:
-    found = _LINK_HOST.match(link)
-    return found[1].lower() if found else ""
+def hosts_of(links: list[str]) -> set[str]:
+    return set(_LINK_HOSTS.findall("\n".join(links).lower())) - {""} if links else set()
 
 
 def mailbox_of(header: str) -> str:
@@ -25,5 +24,6 @@ def domain_of(header: str) -> str:
 def site_of(host: str) -> str:
     """Roughly the registered domain: `mail.example.co.uk` gives `example.co.uk`."""
     labels = host.split(".")
-    under_country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS
-    return ".".join(labels[-3 if under_country else -2 :])
+    if len(labels) < 3:
+        return host
+    return ".".join(labels[-3:] if len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS else labels[-2:])

@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from functools import lru_cache
 
 import webencodings
 
@@ -10,12 +11,13 @@ _MAIL_ONLY_CODECS = {"utf-7": "utf-7", "iso-2022-kr": "iso2022_kr", "hz-gb-2312"
 _UNLABELLED_CODECS = ["cp1252", "gb18030", "cp949", "cp932", "euc_jp", "big5", "koi8_r", "cp1251", "utf_16"]
 _BASE64_FOOTER = re.compile(rb"\n(?:--|__|\r?\n[^ \n]++ \S)")
 _MAX_BASE64_RUNS = 1000
+_lookup = lru_cache(100)(webencodings.lookup)
 
 
 def to_text(data: bytes, charset: str = "") -> str:
     if charset in _MAIL_ONLY_CODECS:
         return data.decode(_MAIL_ONLY_CODECS[charset], "replace")
-    if charset and (encoding := webencodings.lookup(charset)):
+    if charset and (encoding := _lookup(charset)):
         text: str = webencodings.decode(data, encoding)[0]
         return text
     try:
@@ -47,11 +49,11 @@ def _decode_base64_run(run: bytes) -> bytes:
         return binascii.a2b_base64(run + b"A==")[:-1]
 
 
-def header_text(value: bytes, charset: str = "") -> str:
-    """An unfolded header. Raw bytes that are not UTF-8 are taken to be in `charset`, the body's."""
-    value = b" ".join(value.split())
-    if b"=?" not in value:
-        return _raw_header_text(value, charset)
+def header_text(field: str, charset: str = "") -> str:
+    """Raw bytes that are not UTF-8 are taken to be in `charset`, the body's."""
+    if "=?" not in field:
+        return field if field.isascii() else _raw_header_text(field.encode("latin-1"), charset)
+    value = b" ".join(field.encode("latin-1").split())
     from email.errors import HeaderParseError
     from email.header import decode_header
 

@@ -2,21 +2,35 @@
 
 import re
 
-from spamfilter.mail.addresses import mailbox_of
 from spamfilter.mail.limits import MAX_FIELD_BYTES, MAX_HEAD_BYTES
 
 BLANK_LINE = re.compile(rb"\n\r?\n")
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From \S++ [^\n]*\d:\d\d[^\n]*+\n|From [^\n]*+\n(?=[\w-]++:))?")
-_FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)")
 _BLOCK = re.compile(rb"(?:[!-9;-~]++:[^\n]*+\n?(?:[ \t][^\n]*+\n?)*+)*+(\r?\n)?")
 _MIME_FIELD = re.compile(rb"\n(?:content-t[\w-]++|mime-version|message-id|received)[ \t]*+:", re.I)
-_KNOWN_NAMES = frozenset(
-    (b"subject", b"content-type", b"received", b"message-id", b"mime-version", b"return-path")
+_PARAMETER = re.compile(r"""[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)|([^;]*+))""", re.ASCII)
+# No pasted text starts with the first kind of field. It might with one of the second.
+_SURE_NAMES = frozenset(("subject", "content-type", "message-id", "mime-version"))
+_LIKELY_NAME = re.compile(
+    rb"^(?:(received|return-path)|from|to|cc|date|(?:reply|delivered)-to|(?:content|x)-[\w-]++):", re.I | re.M
 )
-_AMBIGUOUS_NAMES = (b"from", b"to", b"cc", b"date", b"reply-to", b"delivered-to", b"content-", b"x-")
-_PARAMETER = re.compile(rb"""[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)|([^;\r\n]*+))""")
 
-Fields = dict[bytes, bytes]
+# Only what the sender wrote. Whatever is added on the way (routes, verdicts, mailbox state) differs
+# between the mail server's copy and the delivered one, or gives the label away.
+SENDERS_HEADERS = (
+    "from", "reply-to", "sender", "to", "cc", "message-id", "in-reply-to", "references",
+    "x-mailer", "user-agent", "list-id", "list-unsubscribe", "precedence", "organization",
+    "x-priority", "importance", "auto-submitted", "mime-version",
+)  # fmt: skip
+_READ = (*SENDERS_HEADERS, "subject", "content-type", "content-transfer-encoding", "content-disposition")
+# With a literal first letter, the search passes over most names at a glance.
+_NAMES = "|".join(
+    f"{initial}(?i:{'|'.join(name[1:] for name in _READ if name[0] == initial.lower())})"
+    for initial in "FRSTCMIXULPOAfrstcmixulpoa"
+)
+_FIELD = re.compile(rf"\n({_NAMES})[ \t]*+:(?:\r?\n(?=[ \t]))?[ \t]*+([^\n]*+(?:\n[ \t][^\n]*+)*+)", re.ASCII)
+
+Fields = dict[str, str]  # unfolded, by lower-case name; each character stands for one byte
 
 
 def preamble_length(raw: bytes) -> int:
@@ -37,7 +51,7 @@ def normalised(raw: bytes) -> bytes:
 
 
 def read_head(raw: bytes, start: int, end: int, limit: int = MAX_HEAD_BYTES) -> tuple[Fields, int]:
-    """The first field of each lower-case name, and where the body starts. The blank line may be missing."""
+    """The first of each field that we read, and where the body starts. The blank line may be missing."""
     stop = min(end, start + limit)
     block = _BLOCK.match(raw, start, stop)
     assert block  # the pattern matches the empty string
@@ -45,68 +59,71 @@ def read_head(raw: bytes, start: int, end: int, limit: int = MAX_HEAD_BYTES) -> 
     if not block[1] and body < end:
         blank = BLANK_LINE.search(raw, max(body - 2, start), end)
         # Clients skip a stray line among real headers, but text straight after a header is the body.
-        if blank and (body == stop or _MIME_FIELD.search(raw, body, min(blank.start(), stop))):
+        is_too_long = stop < end and body > stop - 100
+        if blank and (is_too_long or _MIME_FIELD.search(raw, body, min(blank.start(), stop))):
             body = blank.end()
     head = raw[start:body]
     if len(head) > limit:
         head = head[: limit // 2] + head[len(head) - limit // 2 :]
-    return {name.lower(): value for name, value in reversed(_FIELD.findall(b"\n" + head))}, body
+    fields = {}
+    for name, value in reversed(_FIELD.findall("\n" + head.decode("latin-1"))):
+        fields[name.lower()] = (_unfolded(value) if "\n" in value else value.rstrip("\r"))[:MAX_FIELD_BYTES]
+    return fields, body
 
 
-def is_mail_head(fields: Fields, raw: bytes, body: int) -> bool:
+def _unfolded(text: str) -> str:
+    return text.replace("\r", "").replace("\n\t", " ").replace("\n ", " ")
+
+
+def is_mail_head(fields: Fields, raw: bytes, start: int, body: int) -> bool:
     """False for pasted text that merely starts with a word and a colon."""
-    if not _KNOWN_NAMES.isdisjoint(fields):
+    if not _SURE_NAMES.isdisjoint(fields):
         return True
-    evidence = sum(name.startswith(_AMBIGUOUS_NAMES) and _is_whole_name(name) for name in fields)
-    return evidence + raw.endswith((b"\n\n", b"\n\r\n"), 0, body) >= 2
-
-
-def _is_whole_name(name: bytes) -> bool:
-    return name in _AMBIGUOUS_NAMES or b"-" in name
+    traces = _LIKELY_NAME.findall(raw, start, min(body, start + MAX_FIELD_BYTES))
+    return any(traces) or len(traces) + raw.endswith((b"\n\n", b"\n\r\n"), 0, body) >= 2
 
 
 def looks_like_mail(head: bytes) -> bool:
     head = normalised(head)
     fields, body = read_head(head, 0, len(head))
-    return is_mail_head(fields, head, body)
+    return is_mail_head(fields, head, 0, body)
 
 
-def parameters(value: bytes) -> dict[bytes, bytes]:
+def parameters(value: str) -> dict[str, str]:
     """The parameters of a MIME field. RFC 2231 pieces are joined, and rewritten as an encoded word."""
-    found: dict[bytes, bytes] = {}
-    extended: dict[bytes, bytes] = {}
-    for name, star, quoted, bare in _PARAMETER.findall(value, 0, MAX_FIELD_BYTES):
-        name, text = name.lower(), quoted or bare.strip()
+    found: dict[str, str] = {}
+    extended: dict[str, str] = {}
+    for name, star, quoted, bare in _PARAMETER.findall(value):
+        name, text = name.lower(), quoted or bare.rstrip(" ")
         if star:
-            extended[name] = extended.get(name, b"") + text
+            extended[name] = extended.get(name, "") + text
         else:
             found.setdefault(name, text)
     for name, text in extended.items():
-        if text.count(b"'") >= 2:
-            charset, _, text = text.split(b"'", 2)
-            if name.endswith(b"name"):
-                text = b"=?%b?q?%b?=" % (charset or b"utf-8", text.replace(b"_", b"%5F").replace(b"%", b"="))
+        if text.count("'") >= 2:
+            charset, _, text = text.split("'", 2)
+            if name.endswith("name"):
+                text = f"=?{charset or 'utf-8'}?q?{text.replace('_', '%5F').replace('%', '=')}?="
         found[name] = text
     return found
 
 
-def sender_of(fields: Fields) -> str:
-    return mailbox_of(fields.get(b"from", b"")[:MAX_FIELD_BYTES].decode("latin-1"))
-
-
-def fields_of(raw: bytes) -> Fields:
+def first_fields(raw: bytes, *names: str) -> list[str]:
+    """The topmost header of each lower-case name, undecoded. Empty where there is none."""
     raw = normalised(raw[:MAX_HEAD_BYTES])
-    return read_head(raw, 0, len(raw))[0]
+    blank = BLANK_LINE.search(raw)
+    head = "\n" + _unfolded(raw[: blank.start() if blank else len(raw)].decode("latin-1")) + "\n"
+    starts = [head.lower().find(f"\n{name}:") for name in names]
+    return [head[at : head.find("\n", at + 1)].partition(":")[2].strip() if at >= 0 else "" for at in starts]
 
 
 def arrival(raw: bytes) -> float | None:
     """Unix time from the newest Received header, which the sender cannot forge, else from Date."""
     from email.utils import mktime_tz, parsedate_tz
 
-    fields = fields_of(raw)
-    for stamp in (fields.get(b"received", b"").rpartition(b";")[2], fields.get(b"date", b"")):
+    for value in first_fields(raw, "received", "date"):
         try:
-            if parsed := parsedate_tz(stamp[:200].decode("latin-1")):
+            if parsed := parsedate_tz(value.rpartition(";")[2][:200]):
                 return float(mktime_tz(parsed))
         except (ValueError, OverflowError):
             continue

@@ -16,13 +16,15 @@ _GONE = (
 )
 _FADED = rf":(?:(?<=font-size:)\s*+{_TINY}|(?<=visibility:)\s*+hidden|(?<=[^-]color:)\s*+transparent)"
 _SUSPECT = re.compile(rf":(?=\s*+[-.012nht])(?:{_GONE[1:]}|{_FADED[1:]})", _FLAGS)
-_HIDDEN_ATTRIBUTE = re.compile(r" hidden(?<!: hidden)(?=[\s>=])")
-_WHITE_TEXT = re.compile(rf"""olor(?<=[^-g]color)\s*+[:=]["'\s]*+{_WHITE}""", _FLAGS)
-_BACKDROP = re.compile(rf"""b(?:ackground[\w-]*+|gcolor)\s*+[:=]["'\s]*+(?!{_WHITE})""", _FLAGS)
+_HIDDEN_ATTRIBUTE = re.compile(r"hidden(?<=[^:]\shidden)(?=[\s>=])")
+_WHITE_TEXT = re.compile(rf"""[:=](?<=[^-g]color.)["'\s]*+{_WHITE}""", _FLAGS)
+_BACKDROP = re.compile(
+    rf"""(?-i:[gG])(?:(?<=backg)round[\w-]{{0,12}}|(?<=bg)color)\s*+[:=]["'\s]*+(?!{_WHITE})""", _FLAGS
+)
 _IS_GONE = re.compile(_GONE, _FLAGS)
-_RESTORED = re.compile(r":(?:(?<=font-size:)|(?<=font:)|(?<=visibility:))|<font[^>]*size", _FLAGS)
+_RESTORED = re.compile(r":(?:(?<=font-size:)|(?<=font:)|(?<=visibility:))|^<font[^>]*size", _FLAGS)
 _COLOURED = re.compile(r"[^-g]color\s*+[:=]|^<a\b", _FLAGS)
-_TAG = re.compile(r"<(/?)([a-z][a-z\d]*+)[^<>]*+>", _FLAGS)
+_TAG = re.compile(r"<(/?)([a-zA-Z]\w*+)[^>]*+>?", re.ASCII)
 _STYLE_SHEET = re.compile(r"<style\b[^<>]*+>([^<]*+)", _FLAGS)
 _AT_RULE = re.compile(r"@[^{};@]*+\{(?:[^{}@]*+\{[^{}]*+\})*+")
 _SELECTOR = re.compile(r"[a-z]*+[.#]([\w-]++)", _FLAGS)
@@ -65,7 +67,7 @@ class _Styles:
                 continue
             start = self.source.rfind("<", done, clue)
             done = clue
-            if start >= 0 and (tag := _TAG.match(self.source, start)) and tag.end() > clue:
+            if start >= 0 and self.source.find(">", start, clue) < 0 and _TAG.match(self.source, start, clue):
                 spans, done = self._walk_element(start)
                 yield from spans
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from spamfilter.mail.headers import sender_of
+from spamfilter.mail.addresses import mailbox_of
 from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, Mime, Part
 from spamfilter.mail.parse import subject_of
 
@@ -15,7 +15,7 @@ _OMITTED = re.compile(rb"omitted:([0-9a-f]{32})\s*+")
 def identity(raw: bytes) -> str:
     """A digest of the sender, the subject and every part. Message-ID is forgeable, and plays no part."""
     mime = Mime(raw)
-    sender = sender_of(mime.fields)
+    sender = mailbox_of(mime.fields.get("from", ""))
     parts = mime.text_parts()
     read = set(parts)
     digests = [
@@ -23,6 +23,11 @@ def identity(raw: bytes) -> str:
     ]
     subject = subject_of(mime, parts[0].charset if parts else "")
     return _hash("\n".join([sender, subject, *digests]).encode(errors="replace"))
+
+
+def id_of(raw: bytes) -> int:
+    """The first 64 bits of its identity, by which models and the home know a message."""
+    return int(identity(raw)[:16], 16)
 
 
 def slim(raw: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """How much of a message is read. Past a limit it is scored from the rest, and flagged."""
 
-MAX_MESSAGE_BYTES = 100 * 2**20
+MAX_MESSAGE_BYTES = 100 * 2**20  # of a longer one, readers yield a byte more, to show that it is cut
 MAX_PARTS = 1000
 MAX_DEPTH = 40
 MAX_HEAD_BYTES = 2**20  # the headers of the message and of all its parts together

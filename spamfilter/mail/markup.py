@@ -11,23 +11,34 @@ from typing import NamedTuple
 from spamfilter.mail.hidden import split_hidden
 from spamfilter.mail.limits import MAX_LINKS
 
-_FLAGS = re.ASCII | re.IGNORECASE
+
+def _any_case(*names: str) -> str:
+    """Spelled out, because a branch that starts with a plain class is passed over several times faster."""
+    return "|".join("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in name) for name in names)
+
+
 _UNSHOWN = "|".join(
     rf"{name}\b[^<]*+(?:<(?!/{name}\b)[^<]*+)*+"
-    for name in ("style", "script", "title", "textarea", "iframe")
+    for name in map(_any_case, ("style", "script", "title", "textarea", "iframe"))
 )
-_BLOCK_NAMES = "t[dhr]|table|div|p|br|h[1-6r]|li|[uod]l|d[dt]|img|center|blockquote|pre|option|body|section"
+_BLOCKS = _any_case(
+    "td", "tr", "br", "p", "div", "table", "img", "li", "h[1-6]", "center", "hr", "th", "ul", "ol", "dd",
+    "dt", "blockquote", "pre", "option", "body", "section",
+)  # fmt: skip
 # Only a block tag leaves its ">" behind, to become a space: `V<b>i</b>agra` is one word.
 _MARKUP = re.compile(
-    rf"<(?:/?(?:{_BLOCK_NAMES})\b[^>]*+(>)?|!(?=--)[^-]*+(?:-(?!->)[^-]*+)*+(?:-->)?|{_UNSHOWN}|[a-z/!?][^>]*+>?)",
-    _FLAGS,
+    rf"<(?:/?+(?:{_BLOCKS})\b[^>]*+(>)?|!(?=--)[^-]*+(?:-(?!->)[^-]*+)*+(?:-->)?|{_UNSHOWN}"
+    r"|[a-zA-Z/!?][^>]*+>?)",
+    re.ASCII,
 )
 _REFERENCE = re.compile(
-    r"""<(?:(a)(?:rea)?|img)\s(?:[^<>=]*+=(?<!\shref=)(?<!\ssrc=)(?:"[^"<>]*+")?)*+[^<>=]*+=["'\s]*+"""
-    r"""([^\s"'<>]{0,500})[^<>]*+>?(?:<(?:b|u|span|font|strong)\b[^<>]*+>)*+([^<]{0,100})""",
-    _FLAGS,
+    r"""<(?:([aA])(?i:rea)?|[iI](?i:mg))\s"""
+    r"""(?i:[^<>=]*+=(?<!\shref=)(?<!\ssrc=)(?:"[^"<>]*+")?)*+"""
+    r"""[^<>=]*+=["'\s]*+([^\s"'<>]{0,200})[^>]*+>?"""
+    r"""(?:<(?i:b|u|span|font|strong)\b[^>]*+>?)*+([^<]{0,100})""",
+    re.ASCII,
 )
-_TAG = re.compile(r"<[/a-zA-Z][^<>]*+>")
+_TAG = re.compile(r"<[/a-zA-Z][^>]*+>?")
 _MARKUP_LENGTH = 600
 _LONG_NUMBER = re.compile(r"&#(?=\d{9})0*+(\d{0,8})\d*+")
 
@@ -51,8 +62,8 @@ def read_html(source: str) -> Page:
             links.append((target, label))
         else:
             images.append(target)
-    markup = "".join(_TAG.findall(shown, 0, 5 * _MARKUP_LENGTH))[:_MARKUP_LENGTH]
-    return Page(_text(shown), _text(hidden), markup, links, images)
+    markup = "".join(_TAG.findall(shown, 0, 3 * _MARKUP_LENGTH))[:_MARKUP_LENGTH]
+    return Page(_text(shown), hidden and _text(hidden), markup, links, images)
 
 
 def _text(source: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spamfilter.mail.addresses import domain_of, host_of
+from spamfilter.mail.addresses import domain_of, hosts_of
 from spamfilter.mail.limits import PAST_LIMIT
 
 
@@ -29,7 +29,7 @@ class Message(NamedTuple):
 
     @property
     def link_hosts(self) -> set[str]:
-        return set(map(host_of, self.links)) - {""}
+        return hosts_of(self.links)
 
     @property
     def truncated(self) -> bool:

@@ -13,7 +13,8 @@ from spamfilter.mail.decoding import undo_transfer_encoding
 from spamfilter.mail.headers import Fields, is_mail_head, normalised, parameters, read_head
 
 ATTACHED_MESSAGE_TYPES = ("message/rfc822", "message/global")
-_TYPE = re.compile(rb"""[\s"]*+([\w.+-]{1,40}/[\w.+-]{1,100})""")
+_TYPE = re.compile(r"""[\s"]*+([\w.+-]{1,40}/[\w.+-]{1,100})""", re.ASCII)
+_KEYWORD = re.compile(r"""[\s"']*+([^\s"';]{0,40})""")
 _DELIMITER_END = re.compile(rb"(--)?[ \t]*+\r?(?:\n|\Z)")
 _MBOX_QUOTING = re.compile(rb"\n>++(?=From )")
 _ANY_DELIMITER = re.compile(rb"\n--(\S{1,200}+)[ \t]*+\r?\n[\w-]++:")
@@ -23,7 +24,7 @@ class Part(NamedTuple):
     type: str  # empty if the part declares none
     charset: str
     encoding: str
-    name: bytes
+    name: str
     attached: bool
     in_alternative: bool
     start: int
@@ -44,7 +45,7 @@ class Mime:
         self._delimiters_left = limits.MAX_PARTS
         self._scan_bytes_left = limits.MAX_SCANNED_BYTES
         self.fields, body = self._read_head(0, len(raw))
-        if not is_mail_head(self.fields, raw, body):
+        if not is_mail_head(self.fields, raw, 0, body):
             self.fields, body = {}, 0
         self._add(self.fields, body, len(raw), depth=0, in_alternative=False)
 
@@ -57,6 +58,8 @@ class Mime:
     def text_parts(self) -> list[Part]:
         """The parts whose text is read. Attached plain text counts only where there is no other."""
         parts = [part for part in self.leaves if part.is_text]
+        if len(parts) == 1:
+            return parts
         inline = [part for part in parts if not part.attached or part.type == "text/html"]
         if len(inline) < len(parts) and not any(self.raw[part.start : part.end].strip() for part in inline):
             return parts
@@ -70,22 +73,22 @@ class Mime:
         return fields, body
 
     def _add(self, fields: Fields, start: int, end: int, depth: int, in_alternative: bool) -> None:
-        content_type = fields.get(b"content-type", b"")
-        disposition = fields.get(b"content-disposition", b"")
+        content_type = fields.get("content-type", "")
+        disposition = fields.get("content-disposition", "")
         declared = _TYPE.match(content_type)
-        options = parameters(content_type + b";" + disposition)
+        options = parameters(f"{content_type};{disposition}")
         part = Part(
-            declared[1].decode().lower() if declared else "",
-            _keyword(options.get(b"charset", b"")),
-            _keyword(fields.get(b"content-transfer-encoding", b"")),
-            options.get(b"filename") or options.get(b"name", b""),
+            declared[1].lower() if declared else "",
+            _keyword(options.get("charset")),
+            _keyword(fields.get("content-transfer-encoding")),
+            options.get("filename") or options.get("name", ""),
             _keyword(disposition) == "attachment",
             in_alternative,
             start,
             end,
         )
         if part.type.startswith("multipart/"):
-            children = self._children(part, options.get(b"boundary", b"").rstrip(), depth)
+            children = self._children(part, options.get("boundary", "").encode("latin-1").rstrip(), depth)
         elif part.type in ATTACHED_MESSAGE_TYPES and part.encoding != "base64":
             children = [(start, end)] if self._may_open(part, depth) else []
         else:
@@ -96,7 +99,7 @@ class Mime:
             self.leaves.append(part._replace(type="", attached=False))
         for child_start, child_end in children:
             child_fields, body = self._read_head(child_start, child_end)
-            if not is_mail_head(child_fields, self.raw, body):
+            if not is_mail_head(child_fields, self.raw, child_start, body):
                 child_fields, body = {}, child_start
             self._add(child_fields, body, child_end, depth + 1, part.type == "multipart/alternative")
 
@@ -137,6 +140,6 @@ class Mime:
             yield opened, part.end
 
 
-def _keyword(value: bytes) -> str:
-    words = value[:80].replace(b";", b" ").split()
-    return words[0].strip(b"\"'").decode("latin-1").lower() if words else ""
+def _keyword(value: str | None) -> str:
+    found = value and _KEYWORD.match(value)
+    return found[1].lower() if found else ""

@@ -1,74 +1,81 @@
 """Raw bytes to a Message. Anything at all parses; damage is recorded, not raised."""
 
 import re
+from collections.abc import Iterator
 
 from spamfilter.mail import limits
-from spamfilter.mail.addresses import host_of, site_of
+from spamfilter.mail.addresses import hosts_of, site_of
 from spamfilter.mail.decoding import header_text, to_text
+from spamfilter.mail.headers import SENDERS_HEADERS
 from spamfilter.mail.message import Attachment, Message
 from spamfilter.mail.mime import Mime, Part
 
-# Only what the sender wrote. Whatever is added on the way (routes, verdicts, mailbox state) differs
-# between the mail server's copy and the delivered one, or gives the label away.
-READ_HEADERS = (
-    "from", "reply-to", "sender", "to", "cc", "message-id", "in-reply-to", "references",
-    "x-mailer", "user-agent", "list-id", "list-unsubscribe", "precedence", "organization",
-    "x-priority", "importance", "auto-submitted", "mime-version",
-)  # fmt: skip
-_READ_HEADERS = [(name, name.encode()) for name in READ_HEADERS]
-_TAG_WORD = (
-    r"(?:(?:possible|probable|probably|suspected|likely|maybe) )?(?:spam|junk|bulk|phish(?:ing)?|unsure)"
-)
-_SUBJECT_TAG = re.compile(
-    rf"(?:[\[{{(<]|\*++|\+++)[ *]*+{_TAG_WORD}\b[\d .,:/=?!*+()%-]{{0,20}}"
-    rf"(?:[\]}})>]|(?<=[*+)])):?|^\s*{_TAG_WORD}:",
-    re.IGNORECASE,
+_SENDERS_HEADERS = frozenset(SENDERS_HEADERS)
+_ANY_TAG_WORD = re.compile("spam|junk|bulk|phishing|phish|unsure")
+_TAG_WORD = rf"(?:(?:possible|probable|probably|suspected|likely|maybe) )?(?:{_ANY_TAG_WORD.pattern})"
+_SUBJECT_TAG = (
+    rf"(?i)(?:[\[{{(<]|(?<![*+])[*+])[ *+]{{0,20}}+{_TAG_WORD}\b[\d .,:/=?!*+()%-]{{0,20}}"
+    rf"(?:[\]}})>]|(?<=[*+)])):?|^\s*{_TAG_WORD}:"
 )
 _HTML_START = re.compile(r"\s*+<(?:!doctype|html|head|body|table|div|p|center|font|meta)\b", re.IGNORECASE)
-_TEXT_LINK = re.compile(r"""://(?:(?<=http://)|(?<=https://))[^\s<>"')\]]{1,500}""", re.IGNORECASE)
+_TEXT_LINK = re.compile(r""":(//(?i:(?<=http://)|(?<=https://))[^\s<>"')\]]{1,500})""", re.ASCII)
 _NAMED_HOST = re.compile(r"\s*+(?:https?://|(?=www\.))([\w-]++(?:\.[\w-]++)++)", re.IGNORECASE)
 _MIN_TEXT_BYTES = 256
 
 
 def parse(raw: bytes) -> Message:
     mime = Mime(raw)
-    body = _Body(mime)
     parts = mime.text_parts()
-    # A client shows the HTML alternative, so the plain one is a place to hide harmless words.
-    has_html = any(part.type == "text/html" for part in parts)
-    for part in parts:
-        if not (has_html and part.in_alternative and part.type != "text/html"):
-            body.read(part)
-    if has_html and not any(map(str.strip, body.texts)):
-        for part in parts:
-            if part.type != "text/html":
-                body.read(part)
     charset = parts[0].charset if parts else ""
-    fields = mime.fields
-    attached = [part for part in mime.leaves if part.name or not part.is_text][: limits.MAX_ATTACHMENTS]
+    body = _Body(mime)
+    for part in _shown_first(parts, body):
+        body.read(part)
+    headers, structure = {}, []
+    attachments: list[Attachment] = []
+    for name, value in mime.fields.items():
+        if name in _SENDERS_HEADERS:
+            headers[name] = value if value.isascii() and "=?" not in value else header_text(value, charset)
+    for part in mime.containers + mime.leaves:
+        if part.type:
+            structure.append(f"{part.type} {part.charset}".rstrip())
+    for part in mime.leaves:
+        if (part.name or not part.is_text) and len(attachments) < limits.MAX_ATTACHMENTS:
+            attachments.append(Attachment(header_text(part.name, charset), part.type))
     return Message(
-        {
-            name: header_text(fields[key][: limits.MAX_FIELD_BYTES], charset)
-            for name, key in _READ_HEADERS
-            if key in fields
-        },
+        headers,
         subject_of(mime, charset),
         "\n".join(body.texts),
         "\n".join(body.hidden_texts),
         body.markup,
         body.links[: limits.MAX_LINKS],
         body.images[: limits.MAX_LINKS],
-        [Attachment(header_text(part.name, charset), part.type) for part in attached],
-        [f"{part.type} {part.charset}".strip() for part in mime.containers + mime.leaves if part.type],
+        attachments,
+        structure,
         mime.defects,
     )
 
 
 def subject_of(mime: Mime, charset: str) -> str:
-    field = mime.fields.get(b"subject", b"").lstrip()
-    if len(field) > limits.MAX_FIELD_BYTES:
+    field = mime.fields.get("subject", "")
+    if len(field) >= limits.MAX_FIELD_BYTES:
         mime.defects.add(limits.PAST_LIMIT)
-    return " ".join(_SUBJECT_TAG.sub(" ", header_text(field[: limits.MAX_FIELD_BYTES], charset)).split())
+    subject = header_text(field, charset)
+    if _ANY_TAG_WORD.search(subject.lower()):
+        subject = re.sub(_SUBJECT_TAG, " ", subject)
+    return " ".join(subject.split())
+
+
+def _shown_first(parts: list[Part], body: "_Body") -> Iterator[Part]:
+    """A client shows the HTML alternative, so the plain one is a place to hide harmless words."""
+    has_html = len(parts) > 1 and any(part.type == "text/html" for part in parts)
+    unshown = []
+    for part in parts:
+        if has_html and part.in_alternative and part.type != "text/html":
+            unshown.append(part)
+        else:
+            yield part
+    if unshown and not any(map(str.strip, body.texts)):
+        yield from unshown
 
 
 class _Body:
@@ -88,8 +95,7 @@ class _Body:
         if part.type == "text/html" or (not part.type and _HTML_START.match(text)):
             text = self._read_html(text)
         self.texts.append(text)
-        if "://" in text:
-            self.links += [link[1:] for link in _TEXT_LINK.findall(text)[: limits.MAX_LINKS]]
+        self.links += _TEXT_LINK.findall(text)[: limits.MAX_LINKS]
 
     def _bounded(self, data: bytes) -> bytes:
         """Within the budget, and the same whatever line ends its mailbox gave it."""
@@ -113,6 +119,6 @@ class _Body:
         for target, label in page.links:
             self.links.append(target)
             named = _NAMED_HOST.match(label)
-            if named and site_of(named[1].lower()) != site_of(host_of(target)):
+            if named and site_of(named[1].lower()) not in map(site_of, hosts_of([target])):
                 self.mime.defects.add("link text names another host")
         return page.text

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from spamfilter.labels import Verdict
 from spamfilter.mail.headers import (
     BLANK_LINE,
-    fields_of,
+    first_fields,
     has_cr_line_ends,
     looks_like_mail,
     preamble_length,
@@ -41,5 +41,5 @@ def stamp(raw: bytes, headers: Iterable[tuple[str, str]]) -> bytes:
 
 
 def stamped_verdict(raw: bytes) -> Verdict | None:
-    value = fields_of(raw).get(VERDICT_HEADER.lower().encode(), b"")
-    return next((verdict for verdict in Verdict if verdict.encode() == value.strip()), None)
+    (value,) = first_fields(raw, VERDICT_HEADER.lower())
+    return Verdict(value) if value in tuple(Verdict) else None

@@ -2,33 +2,30 @@
 
 import numpy as np
 
+from spamfilter.features.hashing import Hashes
 from spamfilter.features.text import blank_punctuation
-from spamfilter.features.vectorise import GRAM_BYTES, STYLES, FeatureOptions, Hashes, buckets, tokenise
-from spamfilter.mail.message import Message
+from spamfilter.features.vectorise import STYLES, Tokens
 from spamfilter.scoring.linear import Floats
 from spamfilter.scoring.result import Reason
 
 MAX_REASONS = 12
 
 
-def reasons(message: Message, options: FeatureOptions, contributions: Floats) -> tuple[Reason, ...]:
+def reasons(tokens: Tokens, found: Hashes, contributions: Floats) -> tuple[Reason, ...]:
     """Pairs and n-grams mean nothing to a reader, so their weight goes to the words that they lie in."""
-    tokens = tokenise(message, options)
-    shares = _shares(buckets(tokens, options), contributions)
+    shares = _shares(found, contributions)
     names = [f"sign:{sign}" for sign in tokens.signs] + tokens.facts
-    facts_end = len(names)
-    rest = shares[facts_end + len(tokens.words) :]
-
     blanked = blank_punctuation(tokens.text)
     words = blanked.split()
-    by_word = shares[facts_end : facts_end + len(words)] if tokens.words else np.zeros(len(words))
-    weights = shares[:facts_end].tolist()
-    if options.tokens == "words":
+    words_end = len(names) + (len(words) if tokens.words else 0)
+    weights, rest = shares[: len(names)].tolist(), shares[words_end:]
+    by_word = shares[len(names) : words_end] if tokens.words else np.zeros(len(words))
+    if not tokens.styles:
         by_word[:-1] += rest / 2
         by_word[1:] += rest / 2
     else:
-        # Each n-gram counts at its middle byte.
-        by_byte = np.concatenate([np.zeros(GRAM_BYTES // 2), rest, np.zeros(GRAM_BYTES // 2)])
+        # Each 4-gram counts at its middle byte.
+        by_byte = np.concatenate([np.zeros(2), rest, np.zeros(2)])
         is_blank = np.frombuffer(blanked, np.uint8) == ord(" ")
         if words:
             starts = np.flatnonzero(is_blank[:-1] > is_blank[1:]) + 1

@@ -54,7 +54,8 @@ class LinearScorer:
 
     def margin(self, vector: Vector) -> float:
         total = complex(np.add.reduce(self._terms(vector)))
-        return total.real / self._length(total.imag) + self.bias + sum(self._ruled(vector))
+        margin = total.real / self._length(total.imag) + self.bias
+        return margin + sum(self._ruled(vector)) if self._rules else margin
 
     def contributions(self, vector: Vector) -> Floats:
         terms = self._terms(vector)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.errors import ModelError
-from spamfilter.features.vectorise import FEATURES_VERSION, FeatureOptions, vectorise
+from spamfilter.features.vectorise import FEATURES_VERSION, FeatureOptions, buckets, to_vector, tokenise
 from spamfilter.files import write_atomically
 from spamfilter.labels import Label, Verdict
 from spamfilter.mail.message import Message
@@ -80,22 +80,29 @@ class Model:
         return 0 if self.is_starter else int(np.count_nonzero(~self.held_out.is_spam))
 
     def score(self, raw: bytes, explain: bool = False) -> Result:
-        return self.score_message(parse(raw), explain)
+        return self.score_messages([parse(raw)], explain)[0]
 
-    def score_message(self, message: Message, explain: bool = False) -> Result:
-        vector = vectorise(message, self.features)
-        margin = self.scorer.margin(vector)
-        verdict = self.verdict(margin)
-        truncated = message.truncated
+    def score_messages(self, messages: list[Message], explain: bool = False) -> list[Result]:
+        """Each step is taken for all the messages in turn, which keeps its code in the processor's cache."""
+        options = self.features
+        tokens = [tokenise(message, options) for message in messages]
+        found = [buckets(each, options) for each in tokens]
+        vectors = [to_vector(each, options) for each in found]
+        margins = list(map(self.scorer.margin, vectors))
+        results = list(map(self._result, messages, margins))
+        if not explain:
+            return results
+        from spamfilter.scoring.explain import reasons
+
+        explanations = map(reasons, tokens, found, map(self.scorer.contributions, vectors))
+        return [result._replace(reasons=why) for result, why in zip(results, explanations, strict=True)]
+
+    def _result(self, message: Message, margin: float) -> Result:
+        verdict, truncated = self.verdict(margin), message.truncated
         if truncated and verdict is Verdict.HAM:
             verdict = Verdict.UNSURE  # we cannot vouch for what we did not read
-        found = None
-        if explain:
-            from spamfilter.scoring.explain import reasons
-
-            found = reasons(message, self.features, self.scorer.contributions(vector))
         return Result(
-            verdict, margin, self.probability(margin), self.points(margin), self.id, found, truncated
+            verdict, margin, self.probability(margin), self.points(margin), self.id, None, truncated
         )
 
     def verdict(self, margin: float) -> Verdict:

@@ -45,13 +45,16 @@ class ActiveFilter:
         self._refresh_corrections()
 
     def score(self, raw: bytes, explain: bool = False) -> Result:
+        return self.score_all([raw], explain)[0]
+
+    def score_all(self, raws: list[bytes], explain: bool = False) -> list[Result]:
         model, corrections = self.model, self._corrections
+        messages = list(map(parse, raws))
+        results = model.score_messages(messages, explain)
         if corrections is None:
-            return model.score(raw, explain)
-        message = parse(raw)
-        result = model.score_message(message, explain)
-        label = corrections.label_for(raw, message)
-        return result if label is None else model.corrected(result, label)
+            return results
+        labelled = zip(results, map(corrections.label_for, raws, messages), strict=True)
+        return [result if label is None else model.corrected(result, label) for result, label in labelled]
 
     def refresh(self) -> None:
         """Pick up what has changed. What cannot be read goes into `problem`, and the old goes on serving."""

@@ -10,10 +10,9 @@ from spamfilter.errors import TrainingError
 from spamfilter.labels import Label
 from spamfilter.mail.addresses import domain_of
 from spamfilter.mail.headers import normalised, read_head
-from spamfilter.mail.identity import slim
-from spamfilter.mail.limits import MAX_FIELD_BYTES
+from spamfilter.mail.identity import id_of, slim
 from spamfilter.parallel import batches, map_in_order
-from spamfilter.service.corrections import message_id, text_key
+from spamfilter.service.corrections import text_key
 from spamfilter.sources.item import Mail
 from spamfilter.store.messages import Standing, StoredMail
 
@@ -24,8 +23,8 @@ def for_keeping(mail: Mail) -> StoredMail:
     raw = slim(mail.raw)
     plain = normalised(raw)
     fields, body = read_head(plain, 0, len(plain))
-    sender = domain_of(fields.get(b"from", b"")[:MAX_FIELD_BYTES].decode("latin-1"))
-    return StoredMail(message_id(raw), mail.label, text_key(sender), len(plain) - body, mail.source, raw)
+    sender = domain_of(fields.get("from", ""))
+    return StoredMail(id_of(raw), mail.label, text_key(sender), len(plain) - body, mail.source, raw)
 
 
 class Batch:

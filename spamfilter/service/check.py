@@ -28,6 +28,7 @@ _MOST_EXCUSED = 0.1
 _GROWTH, _ALLOWANCE, _NEW_METHOD_ALLOWANCE = 2.5, 0.003, 0.03
 _LEARNABLE_AUC = 0.8
 _SWAPPED_AUC = 0.25
+_ENOUGH_TO_DOUBT = 500
 
 _Margins = NDArray[np.float64]
 _Mask = NDArray[np.bool_]
@@ -94,7 +95,8 @@ def starter_doubts(starter: Model, new_mail: Corpus) -> list[str]:
     """The labels of a first batch, or of mail of a new kind, cannot be proved wrong. But they can look it."""
     if new_mail.features != starter.features or np.bincount(new_mail.is_spam, minlength=2).min() <= _FEW:
         return []
-    if roc_auc(margins(starter, new_mail), new_mail.is_spam) > _SWAPPED_AUC:
+    sample = new_mail.subset(np.arange(0, len(new_mail), 1 + len(new_mail) // _ENOUGH_TO_DOUBT))
+    if not roc_auc(margins(starter, sample), sample.is_spam) <= _SWAPPED_AUC:
         return []
     return [
         "Warning: the starter model ranks the new ham as more like spam than the new spam. Are they swapped?"

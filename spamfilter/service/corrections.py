@@ -10,11 +10,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from spamfilter.features.hashing import hash_pairs, hash_words
 from spamfilter.features.similarity import bands, sketch
 from spamfilter.features.text import blank_punctuation, fold
-from spamfilter.features.vectorise import hash_pairs, hash_words
 from spamfilter.labels import Label
-from spamfilter.mail.identity import identity
+from spamfilter.mail.identity import id_of
 from spamfilter.mail.message import Message
 from spamfilter.store.corrections_file import OPENING_PAIRS, RECORD, Records
 
@@ -51,7 +51,7 @@ class Corrections:
         rows = start + (shared > _SAME_OPENING * OPENING_PAIRS).nonzero()[0]
         if not len(rows):
             return None
-        itself = rows[self._ids[rows] == np.uint64(message_id(raw))]
+        itself = rows[self._ids[rows] == np.uint64(id_of(raw))]
         return self._label(itself[0]) if len(itself) else self._label_of_original(message, rows)
 
     def _label_of_original(self, message: Message, rows: NDArray[np.intp]) -> Label | None:
@@ -79,10 +79,6 @@ def record(short_id: int, message: Message, label: Label, rivals: Iterable[Messa
     return np.array([(*fields, own.astype(np.uint16), np.resize(_opening(message), OPENING_PAIRS))], RECORD)
 
 
-def message_id(raw: bytes) -> int:
-    return int(identity(raw)[:16], 16)
-
-
 def text_key(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
@@ -93,9 +89,9 @@ def _links_key(message: Message) -> int:
 
 
 def _opening(message: Message) -> NDArray[np.uint16]:
-    words = blank_punctuation(fold(message.text.lstrip()[:_OPENING_CHARACTERS], set())).split()
-    # The blanks pad a text of one word or none into a pair.
-    return hash_pairs(hash_words([*words, b"", b""][: OPENING_PAIRS + 1])).astype(np.uint16)
+    words = blank_punctuation(fold(message.text.lstrip()[:_OPENING_CHARACTERS], set()))
+    # The dots pad a text of one word or none into a pair.
+    return hash_pairs(hash_words(words + b" . .")[: OPENING_PAIRS + 1]).astype(np.uint16)
 
 
 def _likeness(sketches: NDArray[np.uint16], own: NDArray[np.uint32]) -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from spamfilter.errors import ModelError, SourceError
 from spamfilter.labels import Label
+from spamfilter.mail.identity import id_of
 from spamfilter.mail.parse import parse
 from spamfilter.scoring.model import STARTER_PATH, Model
 from spamfilter.service import corrections
@@ -96,7 +97,7 @@ class Learner:
         return self._read(lambda connection: messages.get(connection, short_id), None)
 
     def label_of(self, raw: bytes) -> Label | None:
-        stored = self.message(corrections.message_id(raw))
+        stored = self.message(id_of(raw))
         return stored.label if stored else None
 
     def labels(self) -> dict[int, Label]:
@@ -127,7 +128,7 @@ class Learner:
         if not mail.raw or mail.raw.isspace():
             raise SourceError(f"{mail.source or 'the message'} is empty")
         if mail.label is None:
-            return corrections.message_id(mail.raw)
+            return id_of(mail.raw)
         stored = for_keeping(mail)
         return stored, self._record(stored)
 

@@ -22,8 +22,8 @@ from spamfilter.store.database import read_state, set_state
 from spamfilter.store.home import file_version
 from spamfilter.store.messages import Standing
 from spamfilter.store.publishing import publish_model
-from spamfilter.training.corpus import Corpus, collect
-from spamfilter.training.fit import fit
+from spamfilter.training.corpus import Corpus
+from spamfilter.training.fit import fit, gather
 from spamfilter.training.threshold import lacking
 
 
@@ -66,7 +66,7 @@ def train_home(
                 with database.writing() as connection:
                     messages.add_training_mail(connection, batch.distinct())
                 raise TrainingError(f"{shortage}. The home keeps what it has been given")
-            corpus = collect(attempt.mail(), wanted.features, jobs, progress)
+            corpus = gather(attempt.mail(), wanted, jobs, progress)
             if before_fit:
                 before_fit(corpus)
             model = fit(corpus, wanted, jobs, progress)
@@ -116,7 +116,7 @@ def _fit_unattended(attempt: "_Attempt") -> Model:
     if shortage := (lacking_for_first_refit if is_first else lacking)(*attempt.counts()):
         raise TrainingError(shortage)
     check.labels(attempt.baseline, attempt.labels)
-    corpus = collect(attempt.mail(), attempt.settings.features, jobs=1)
+    corpus = gather(attempt.mail(), attempt.settings, jobs=1)
     model = fit(corpus, attempt.settings, jobs=1)
     attempt.check(model, corpus)
     if is_first and (doubts := attempt.starter_doubts(corpus)):
@@ -154,10 +154,10 @@ class _Attempt:
     def mail(self) -> Iterator[Mail]:
         for mail in messages.stream(self._database):
             if mail.id in self.kept:
-                yield Mail(mail.source, mail.raw, self.labels[mail.id])
+                yield Mail(mail.source, mail.raw, self.labels[mail.id], mail.id)
         for mail in self._batch or ():
             if mail.id not in self.kept:
-                yield Mail(mail.source, mail.raw, mail.label)
+                yield Mail(mail.source, mail.raw, mail.label, mail.id)
 
     def check(self, model: Model, corpus: Corpus) -> None:
         if self.baseline is not None:

@@ -5,9 +5,6 @@ from typing import NamedTuple
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label
 
-# Of a longer message, readers yield this much and one byte more, so that the parser sees it is cut.
-MAX_MESSAGE_BYTES = 100 << 20
-
 
 class Mail(NamedTuple):
     """One raw message. `source` is its path, with the position for a mailbox, archive or table."""
@@ -15,6 +12,7 @@ class Mail(NamedTuple):
     source: str
     raw: bytes
     label: Label | None = None
+    id: int | None = None  # its short identity, where that is already known
 
 
 class LimitError(SourceError):

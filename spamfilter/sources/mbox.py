@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 from spamfilter.mail.headers import BLANK_LINE, has_cr_line_ends
-from spamfilter.sources.item import MAX_MESSAGE_BYTES
+from spamfilter.mail.limits import MAX_MESSAGE_BYTES
 
 _BLOCK_BYTES = 1 << 20
 _LOOKAHEAD = 1024  # More than _SEPARATOR can match.

@@ -9,10 +9,11 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label, Verdict
+from spamfilter.mail.limits import MAX_MESSAGE_BYTES
 from spamfilter.mail.stamp import stamped_verdict
 from spamfilter.sources import layout
 from spamfilter.sources.formats import COMPRESSED, HEAD_BYTES, UNSUPPORTED, Kind, emlx_message, kind_of
-from spamfilter.sources.item import MAX_MESSAGE_BYTES, AmbiguousTableError, LimitError, Mail
+from spamfilter.sources.item import AmbiguousTableError, LimitError, Mail
 from spamfilter.sources.layout import Place
 from spamfilter.sources.mbox import read_mbox, sole_message
 from spamfilter.sources.options import ReadOptions

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spamfilter.features.similarity import bands, min_hash
+from spamfilter.features.similarity import bands, sketch_of_vector
 from spamfilter.features.vectorise import FeatureOptions, Vector, vectorise
 from spamfilter.labels import Label
 from spamfilter.mail.headers import arrival
-from spamfilter.mail.identity import identity
+from spamfilter.mail.identity import id_of
 from spamfilter.mail.parse import parse
 from spamfilter.parallel import batches, map_in_order
 from spamfilter.scoring.model import Model, Scorer
@@ -34,7 +34,10 @@ class Example(NamedTuple):
 
     @property
     def vector(self) -> Vector:
-        return Vector(np.frombuffer(self.gaps, self.gap_type).cumsum(dtype=np.uint32), self.counts)
+        return Vector(
+            np.add.accumulate(np.frombuffer(self.gaps, self.gap_type).astype(np.uint32), dtype=np.uint32),
+            self.counts,
+        )
 
     @property
     def size(self) -> int:
@@ -75,18 +78,19 @@ class Corpus:
         return replace(self, examples=[self.examples[row] for row in np.arange(len(self))[rows]])
 
 
-def short_id(identity: str) -> int:
-    return int(identity[:16], 16)
-
-
 def collect(
-    mails: Iterable[Mail], features: FeatureOptions, jobs: int | None = None, progress: Progress | None = None
+    mails: Iterable[Mail],
+    features: FeatureOptions,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Corpus:
     """Duplicates count once. A message under both labels is left out, and named in `conflicts`."""
     kept: dict[int, Example] = {}
     conflicts: dict[int, str] = {}
     read = duplicates = 0
-    for batch in map_in_order(partial(_examples, features), batches(mails, lambda mail: len(mail.raw)), jobs):
+    groups = batches(mails, lambda mail: len(mail.raw))
+    for batch in map_in_order(partial(_examples, features), groups, jobs, meanwhile):
         for example in batch:
             first = kept.setdefault(example.id, example)
             if first.is_spam != example.is_spam:
@@ -120,10 +124,10 @@ def example_of(mail: Mail, features: FeatureOptions) -> Example:
     gap_type = "u2" if gaps.max(initial=0) < 2**16 else "u4"
     return Example(
         mail.source,
-        short_id(identity(mail.raw)),
+        mail.id or id_of(mail.raw),
         mail.label is Label.SPAM,
         arrival(mail.raw),
-        bands(min_hash(indices)),
+        bands(sketch_of_vector(indices, features.bits)),
         gaps.astype(gap_type).tobytes(),
         gap_type,
         counts,

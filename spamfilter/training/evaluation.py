@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label, Verdict
-from spamfilter.mail.identity import identity
+from spamfilter.mail.identity import id_of
 from spamfilter.mail.parse import parse
 from spamfilter.parallel import batches, map_in_order
 from spamfilter.scoring.model import Model
 from spamfilter.scoring.result import Result
 from spamfilter.sources.item import Mail
-from spamfilter.training.corpus import short_id
 from spamfilter.training.measures import Measures, measure
 from spamfilter.training.metrics import is_doubted
 
@@ -149,8 +148,8 @@ def _score_all(model: Model, mails: list[Mail]) -> list[_Scored]:
 def _score(model: Model, mail: Mail) -> _Scored:
     assert mail.label is not None
     message = parse(mail.raw)
-    result = model.score_message(message)
-    scored = _Scored(short_id(identity(mail.raw)), result.margin, mail.label is Label.SPAM, result.verdict)
+    result = model.score_messages([message])[0]
+    scored = _Scored(id_of(mail.raw), result.margin, mail.label is Label.SPAM, result.verdict)
     if result.verdict.value == mail.label.value:
         return scored
     subject = " ".join((message.subject or message.text)[:_SUBJECT_LENGTH].split())

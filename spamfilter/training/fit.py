@@ -1,5 +1,8 @@
 """From a corpus to a model: score every message out of fold, tune on that, then fit on all."""
 
+from collections.abc import Iterable
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,15 +10,24 @@ from spamfilter.errors import TrainingError
 from spamfilter.parallel import map_in_order
 from spamfilter.scoring.model import HeldOut, Model, Scorer
 from spamfilter.scoring.settings import Settings
+from spamfilter.sources.item import Mail
 from spamfilter.training.calibration import calibrate
 from spamfilter.training.classifiers import make_estimator
-from spamfilter.training.corpus import Corpus, Progress, Rows, margins_of
+from spamfilter.training.corpus import Corpus, Progress, Rows, collect, margins_of
 from spamfilter.training.folds import assign_folds
 from spamfilter.training.threshold import check_target, choose_thresholds, require_enough
 from spamfilter.training.weights import fit_scorer, tally
 
 _NO_FOLD = -1
 _WORTH_FORKING = 500
+
+
+def gather(
+    mails: Iterable[Mail], settings: Settings, jobs: int | None = None, progress: Progress | None = None
+) -> Corpus:
+    """The corpus to fit. Importing scikit-learn takes a second, which is spent while the workers read."""
+    warm_up = partial(make_estimator, settings.classifier, settings.params)
+    return collect(mails, settings.features, jobs, progress, warm_up)
 
 
 def fit(

@@ -30,7 +30,7 @@ class Columns(NamedTuple):
 def tally(examples: list[Example], settings: Settings) -> Tally:
     counts = np.zeros((2, 2**settings.features.bits), np.int32)
     for example in examples:
-        counts[int(example.is_spam)][example.vector.indices] += 1
+        np.add.at(counts[int(example.is_spam)], example.vector.indices, np.int32(1))
     return counts
 
 
@@ -81,7 +81,7 @@ def to_matrix(examples: list[Example], columns: Columns, settings: Settings) -> 
             if counts is not None:
                 values *= counts
             values /= np.sqrt(values @ values) or 1
-        kept = np.flatnonzero(found >= 0)
+        kept = (found >= 0).nonzero()[0]
         start, end = end, end + len(kept)
         data[start:end], positions[start:end], starts[row] = values.take(kept), found.take(kept), end
     return csr_array((data[:end], positions[:end], starts), shape=(len(examples), len(columns.buckets)))

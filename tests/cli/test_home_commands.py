@@ -7,8 +7,8 @@ from email.parser import BytesParser
 import pytest
 
 from spamfilter.labels import Label
+from spamfilter.mail.identity import id_of
 from spamfilter.service.active import ActiveFilter
-from spamfilter.service.corrections import message_id
 from spamfilter.service.learning import Learner
 from spamfilter.sources.reader import Reader
 from tests.homes import copy_trained, mails, message, words
@@ -40,7 +40,7 @@ def test_forwarded_spam_is_learned_without_its_covering_note(cli):
     for mail in spam:
         note.add_attachment(BytesParser().parsebytes(mail.raw))
     cli("learn", "--spam", "--attached", stdin=note.as_bytes())
-    assert Learner().labels() == {message_id(mail.raw): Label.SPAM for mail in spam}
+    assert Learner().labels() == {id_of(mail.raw): Label.SPAM for mail in spam}
     assert "no message is attached" in cli("learn", "--spam", "--attached", stdin=RAW, code=3).err
 
 
@@ -72,7 +72,7 @@ def test_an_export_reads_back_as_the_same_mail_and_overwrites_nothing(cli, home,
     learner.learn(RAW, Label.HAM)
     cli("export", folder)
     read = Reader().read_labelled((), [folder / "ham.mbox"], [folder / "spam.mbox"])
-    assert {message_id(mail.raw): mail.label for mail in read} == learner.labels()
+    assert {id_of(mail.raw): mail.label for mail in read} == learner.labels()
     assert (folder / "ham.mbox").stat().st_mode & 0o077 == 0
     (folder / "ham.mbox").unlink()
     assert "exists" in cli("export", folder, code=2).err

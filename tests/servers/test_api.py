@@ -144,7 +144,7 @@ def test_spam_under_the_reject_level_is_only_tagged(client, sample_model, tmp_pa
 
 def test_a_fault_defers_or_passes_the_mail_and_is_logged_without_its_text(client, monkeypatch, capfd):
     app = client()
-    monkeypatch.setattr(Model, "score_message", lambda _, message, *__: int(message.subject))
+    monkeypatch.setattr(Model, "score_messages", lambda _, messages, *__: int(messages[0].subject))
     assert app.post("/v1/score", data=b"Subject: private\n\n").status_code == 503
     reply = app.post("/hooks/stalwart", json=stalwart_hook(b"Subject: private\n\n")).json
     assert reply["action"] == "accept" and reply["modifications"][-1]["value"] == "unscanned"
