@@ -92,7 +92,6 @@ class Bench:
                 row(f"`{command}`, one message, {kind}", *times, ours / floor)
 
     def service(self) -> None:
-        peers.require_isolation()
         load = partial(clients.wrk, folder=self.folder)
         with peers.rspamd(self.folder / "rspamd"):
             self._rspamd_learns()
@@ -197,6 +196,8 @@ PARTS = ("score", "one", "service", "growth")
 @click.argument("corpora", type=click.Path(exists=True, path_type=Path, resolve_path=True))
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 def main(corpora: Path, parts: tuple[str, ...]) -> None:
+    if not parts or {"service", "growth"}.intersection(parts):
+        peers.require_isolation()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)  # SpamAssassin drops its privileges
         bench = Bench(corpora, Path(folder))

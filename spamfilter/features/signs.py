@@ -27,6 +27,7 @@ SIGNS = (
     "sender's name and links are foreign to the domain",
     "replies go to another, free mailbox",
     "no recipient is named",
+    "HTML that shows nothing",
 )
 
 _FREE_MAIL = (

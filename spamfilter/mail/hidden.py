@@ -38,12 +38,25 @@ _SHOWN, _FADE, _WHITE_OUT, _REMOVED = 0, 1, 2, 4
 
 def split_hidden(source: str) -> tuple[str, str]:
     """The HTML that is shown, and the HTML that is not."""
+    source = _without_comments(source)
     shown, hidden, position = [], [], 0
     for start, end in _Styles(source).hidden_spans():
         shown.append(source[position:start])
         hidden.append(source[start:end])
         position = end
     return "".join(shown) + source[position:], " ".join(hidden)
+
+
+def _without_comments(source: str) -> str:
+    """Templates put unbalanced tags for Outlook in comments. `<!--` inside a tag or a style starts none."""
+    kept, position, searched = [], 0, 0
+    while (start := source.find("<!--", searched)) >= 0 and (end := source.find("-->", start + 2)) >= 0:
+        in_tag = source.rfind("<", searched, start) > source.rfind(">", searched, start)
+        if not in_tag and source.count("</style", start, end) <= source.count("<style", start, end):
+            kept.append(source[position:start])
+            position = end + 3
+        searched = end + 3
+    return "".join(kept) + source[position:]
 
 
 class _Styles:

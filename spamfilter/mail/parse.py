@@ -21,6 +21,7 @@ _HTML_START = re.compile(r"\s*+<(?:!doctype|html|head|body|table|div|p|center|fo
 _TEXT_LINK = re.compile(r""":(//(?i:(?<=http://)|(?<=https://))[^\s<>"')\]]{1,500})""", re.ASCII)
 _NAMED_HOST = re.compile(r"\s*+(?:https?://|(?=www\.))([\w-]++(?:\.[\w-]++)++)", re.IGNORECASE)
 _MIN_TEXT_BYTES = 256
+_FEW_WORDS = 20
 
 
 def parse(raw: bytes) -> Message:
@@ -67,7 +68,9 @@ def subject_of(mime: Mime, charset: str) -> str:
 
 def _shown_first(parts: list[Part], body: "_Body") -> Iterator[Part]:
     """A client shows the HTML alternative, so the plain one is a place to hide harmless words."""
-    has_html = len(parts) > 1 and any(part.type == "text/html" for part in parts)
+    has_html = len(parts) > 1 and any(
+        part.type == "text/html" and part.end > part.start + 2 for part in parts
+    )
     unshown = []
     for part in parts:
         if has_html and part.in_alternative and part.type != "text/html":
@@ -121,4 +124,7 @@ class _Body:
             named = _NAMED_HOST.match(label)
             if named and site_of(named[1].lower()) not in map(site_of, hosts_of([target])):
                 self.mime.defects.add("link text names another host")
+        if not (page.text.strip() or page.hidden_text or page.images) and len(source.split()) > _FEW_WORDS:
+            self.mime.defects.add("HTML that shows nothing")  # some client may still show it
+            return source
         return page.text

@@ -132,6 +132,7 @@ class Database:
         if self.is_shared:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
         else:
+            connection.exec_driver_sql("PRAGMA page_size=16384")  # rows are whole messages
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             # The driver would run each CREATE in a transaction of its own.
             connection.exec_driver_sql("BEGIN IMMEDIATE")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -28,20 +29,18 @@ class Example(NamedTuple):
     is_spam: bool
     arrival: float | None
     bands: list[int]  # shared with its near copies
-    gaps: bytes  # between its sorted buckets: most fit in 16 bits, which halves a corpus in memory
+    # The gaps between its sorted buckets mostly fit in 16 bits, which halves a corpus in memory. They lie
+    # in a block shared with other messages, since forked workers copy every page that holds a small object.
+    block: bytes
+    offset: int
+    size: int
     gap_type: str
     counts: NDArray[np.uint8] | None
 
     @property
     def vector(self) -> Vector:
-        return Vector(
-            np.add.accumulate(np.frombuffer(self.gaps, self.gap_type).astype(np.uint32), dtype=np.uint32),
-            self.counts,
-        )
-
-    @property
-    def size(self) -> int:
-        return len(self.gaps) // int(self.gap_type[-1])
+        gaps = np.frombuffer(self.block, self.gap_type, self.size, self.offset).astype(np.uint32)
+        return Vector(np.add.accumulate(gaps, dtype=np.uint32), self.counts)
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,10 @@ def margins_of(scorer: Scorer, examples: list[Example]) -> NDArray[np.float64]:
 
 
 def _examples(features: FeatureOptions, mails: list[Mail]) -> list[Example]:
-    return [example_of(mail, features) for mail in mails]
+    examples = [example_of(mail, features) for mail in mails]
+    block = b"".join([example.block for example in examples])
+    offsets = accumulate((len(example.block) for example in examples), initial=0)
+    return [each._replace(block=block, offset=at) for each, at in zip(examples, offsets, strict=False)]
 
 
 def example_of(mail: Mail, features: FeatureOptions) -> Example:
@@ -129,6 +131,8 @@ def example_of(mail: Mail, features: FeatureOptions) -> Example:
         arrival(mail.raw),
         bands(sketch_of_vector(indices, features.bits)),
         gaps.astype(gap_type).tobytes(),
+        0,
+        len(gaps),
         gap_type,
         counts,
     )

@@ -16,7 +16,7 @@ from spamfilter.training.corpus import Example, Rows, margins_of
 
 Tally = NDArray[np.int32]  # for ham and for spam, how many messages have each bucket
 
-# The features of about 9,000 messages. The solver keeps 28 bytes for each, in every process.
+# The features of about 12,000 messages. The solver keeps 28 bytes for each, in every process.
 MAX_FITTED_FEATURES = 18_000_000
 
 

@@ -54,6 +54,8 @@ def test_hidden_text_is_set_aside(hiding):
         '<td bgcolor="#003366"><a style="color:#ffffff">shown</a></td>',
         '<style>@media (max-width:600px) { .a { display:none } }</style><p class="a">shown</p>',
         '<img style="display:none" src="x"> shown',
+        '<!--[if mso]><td style="font-size:0"><![endif]--><div>shown</div><!--[if mso]></td><![endif]-->',
+        '<a title="<!--"></a>shown<!-- x -->',
         '<p title="a hidden gem">shown</p>',
         '<table><tr><td style="font-size:0"><td>shown</table>',
     ],
@@ -65,6 +67,11 @@ def test_ordinary_layout_hides_nothing(showing):
 def test_a_child_restores_its_own_size_only():
     source = '<td style="font-size:0">pad <span style="font-size:14px">shown</span> pad</td>'
     assert text_of(html(source)) == "shown"
+
+
+def test_html_that_shows_nothing_is_read_as_it_stands():
+    message = parse(html("<!--#never closed> " + "cheap pills " * 20))
+    assert "cheap pills" in message.text and message.defects == {"HTML that shows nothing"}
 
 
 def test_links_and_images():
