@@ -2,7 +2,7 @@
 
 import re
 
-from spamfilter.mail.addresses import hosts_of, site_of
+from spamfilter.mail.addresses import domain_of, hosts_of, site_of
 from spamfilter.mail.message import Message
 
 _WORD = re.compile(r"[^\W\d_]{2,20}")
@@ -13,6 +13,8 @@ def facts(message: Message, mailbox: str, link_hosts: set[str]) -> list[str]:
     found = [*map("header:".__add__, message.headers), *map("part:".__add__, message.structure[:20])]
     if mailbox:
         found += (f"from:{mailbox}", *_host_facts("from", mailbox.rpartition("@")[2]))
+    if origin := domain_of(message.headers.get("message-id", "")):
+        found.append(f"message-id:@{origin}")
     for host in sorted(link_hosts):
         found += _host_facts("link", host)
     for host in sorted(hosts_of(message.images)):

@@ -1,13 +1,12 @@
 """Visible text to the folded forms that words and n-grams are taken from."""
 
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
-WINDOW = 3000  # bytes of a text that become features: two thirds from its start, the rest from its end
+WINDOW = 4000  # bytes of a text that become features. Its end is mostly footers, and misleads
 _LONGEST_WORD = 200
-_FEWEST_DISTINCT_WORDS = 40
+_FEWEST_DISTINCT_WORDS = 25
 _CONTROLS = bytes([*range(9), *range(14, 28), 127])
 _KEEP_IN_WORDS = b"$%'"
 _WORD_BYTES = bytes(b if b > 127 or bytes([b]).isalnum() or b in _KEEP_IN_WORDS else 32 for b in range(256))
@@ -17,16 +16,14 @@ _SHAPES = bytes.maketrans(
     b"0" * 9 + b"A" * 25 + b"a" * (25 + 128),
 )
 
-Text = TypeVar("Text", str, bytes)
-
 
 def excerpt(text: str, signs: set[str]) -> bytes:
-    """The start and the end of a text, undisguised and without padding, in UTF-8."""
-    lines = "\n".join(filter(None, map(str.strip, _ends(text, 10 * WINDOW).splitlines())))
-    found = _ends(plain_bytes(_ends(lines, 2 * WINDOW), signs), WINDOW)
+    """The start of a text, undisguised and without padding, in UTF-8."""
+    lines = "\n".join(filter(None, map(str.strip, text[: 10 * WINDOW].splitlines())))
+    found = plain_bytes(lines[: 2 * WINDOW], signs)[:WINDOW]
     is_cut = len(lines) > WINDOW or len(text) > 10 * WINDOW
-    if is_cut and len(set(found[: WINDOW // 2].split())) < _FEWEST_DISTINCT_WORDS:
-        return _ends(_without_repeats(plain_bytes(text, signs)), WINDOW)
+    if is_cut and _is_padding(found):
+        return _without_repeats(plain_bytes(text, signs))[:WINDOW]
     return found
 
 
@@ -51,8 +48,9 @@ def blank_punctuation(folded: bytes) -> bytes:
     return folded.translate(_WORD_BYTES)
 
 
-def _ends(text: Text, size: int) -> Text:
-    return text if len(text) <= size else text[: size * 2 // 3] + text[-size // 3 :]
+def _is_padding(window: bytes) -> bool:
+    ends = (window[: WINDOW // 4], window[-WINDOW // 4 :])
+    return any(len(set(part.split())) < _FEWEST_DISTINCT_WORDS for part in ends)
 
 
 def plain_bytes(text: str, signs: set[str]) -> bytes:

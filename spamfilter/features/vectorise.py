@@ -19,10 +19,10 @@ from spamfilter.mail.message import Message
 FEATURES_VERSION = 1
 TOKEN_KINDS = ("words", "ngrams", "both")
 WEIGHTINGS = ("presence", "counts", "tfidf")
-STYLES = ("letter case and layout", "addresses and mailer", "HTML markup")
+STYLES = ("letter case and layout", "addresses and mailer")
 _STYLED_HEADERS = ("from", "to", "x-mailer", "user-agent", "message-id", "reply-to")
 # Each style gets an alphabet of its own, with one digit, so that its n-grams differ from the text's.
-_SALTS = [bytes((48 if 48 <= b <= 57 else b) ^ salt for b in range(256)) for salt in (0x80, 0xA5, 0xDB)]
+_SALTS = [bytes((48 if 48 <= b <= 57 else b) ^ salt for b in range(256)) for salt in (0x80, 0xA5)]
 _LONGEST_SUBJECT = 300
 _FIRST_SHARED_BUCKET = np.uint32(64)  # those below belong to the signs
 _SPREAD = np.uint32(0x9E3779B1)
@@ -70,7 +70,6 @@ def tokenise(message: Message, options: FeatureOptions) -> Tokens:
         styles = (
             shape(plain).translate(_SALTS[0]),
             addresses.encode(errors="replace").translate(_SALTS[1]),
-            message.markup.encode(errors="replace").translate(_SALTS[2]),
         )
     return Tokens(sorted(signs), found, text, words, styles)
 

@@ -38,15 +38,12 @@ _REFERENCE = re.compile(
     r"""(?:<(?i:b|u|span|font|strong)\b[^>]*+>?)*+([^<]{0,100})""",
     re.ASCII,
 )
-_TAG = re.compile(r"<[/a-zA-Z][^>]*+>?")
-_MARKUP_LENGTH = 600
 _LONG_NUMBER = re.compile(r"&#(?=\d{9})0*+(\d{0,8})\d*+")
 
 
 class Page(NamedTuple):
     text: str
     hidden_text: str
-    markup: str
     links: list[tuple[str, str]]  # the target, and the text that stands for it
     images: list[str]
 
@@ -62,8 +59,7 @@ def read_html(source: str) -> Page:
             links.append((target, label))
         else:
             images.append(target)
-    markup = "".join(_TAG.findall(shown, 0, 3 * _MARKUP_LENGTH))[:_MARKUP_LENGTH]
-    return Page(_text(shown), hidden and _text(hidden), markup, links, images)
+    return Page(_text(shown), hidden and _text(hidden), links, images)
 
 
 def _text(source: str) -> str:

@@ -16,7 +16,6 @@ class Message(NamedTuple):
     subject: str  # without other filters' tags
     text: str
     hidden_text: str
-    markup: str  # the first tags of its HTML
     links: list[str]
     images: list[str]
     attachments: list[Attachment]

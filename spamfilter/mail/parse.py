@@ -47,7 +47,6 @@ def parse(raw: bytes) -> Message:
         subject_of(mime, charset),
         "\n".join(body.texts),
         "\n".join(body.hidden_texts),
-        body.markup,
         body.links[: limits.MAX_LINKS],
         body.images[: limits.MAX_LINKS],
         attachments,
@@ -88,7 +87,6 @@ class _Body:
         self.mime = mime
         self.texts: list[str] = []
         self.hidden_texts: list[str] = []
-        self.markup = ""
         self.links: list[str] = []
         self.images: list[str] = []
         self._bytes_left = limits.MAX_TEXT_BYTES
@@ -117,7 +115,6 @@ class _Body:
         page = read_html(source)
         if page.hidden_text:
             self.hidden_texts.append(page.hidden_text)
-        self.markup = self.markup or page.markup
         self.images += page.images
         for target, label in page.links:
             self.links.append(target)

@@ -10,8 +10,7 @@ from spamfilter.errors import TrainingError
 from spamfilter.scoring.linear import Floats
 
 _FEW = 2000
-# With no intercept, mail that is unlike any seen before lands on the boundary, and is unsure.
-_LIBLINEAR = {"dual": True, "tol": 0.1, "class_weight": "balanced", "fit_intercept": False}
+_LIBLINEAR = {"dual": True, "tol": 0.1, "class_weight": "balanced"}
 _PARAM_NAMES = {"depth": "max_depth", "k": "n_neighbors"}
 _ADALINE_DESCENTS = {
     "batch": {"batch_size": 10**9, "max_iter": 200, "learning_rate_init": 0.5},

@@ -84,10 +84,10 @@ def choose_thresholds(held_out: HeldOut, settings: Settings) -> Thresholds:
 def _floor(ham: int, rate: float) -> float:
     """The lowest threshold allowed, since later ham strays further than any that is held out.
 
-    Across corpora, about 0.1% of later ham passed 0.43, and ten times as much a third lower down.
-    A model that has seen little ham strays further.
+    The constants come from later mail inside the training halves of five corpora: each tenfold of the
+    rate is worth a third of a margin, and a model that has seen little ham strays further.
     """
-    return max(0.43 + math.log10(0.001 / rate) / 3, 0.0) + 0.6 / math.sqrt(ham)
+    return max(0.34 + math.log10(0.001 / rate) / 3, 0.0) + 1.1 / math.sqrt(ham)
 
 
 def _margin_scale(
