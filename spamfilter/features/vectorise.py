@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from spamfilter.errors import SpamFilterError
 from spamfilter.features.facts import facts
 from spamfilter.features.hashing import Hashes, four_grams, hash_pairs, hash_words
+from spamfilter.features.lists import as_posted
 from spamfilter.features.signs import SIGNS, signs_of
 from spamfilter.features.text import blank_punctuation, excerpt, lower, plain_bytes, shape
 from spamfilter.mail.addresses import mailbox_of
@@ -50,6 +51,7 @@ class Vector(NamedTuple):
 
 
 def tokenise(message: Message, options: FeatureOptions) -> Tokens:
+    message = as_posted(message)
     signs: set[str] = set()
     subject = plain_bytes(message.subject, signs)[:_LONGEST_SUBJECT]
     body = excerpt(message.text, signs)

@@ -142,6 +142,14 @@ def test_signs_of_the_sender(sender, link, expected):
     assert signs(mail(f"{PITCH} http://{link}" if link else PITCH, head=head)) == expected
 
 
+def test_what_a_mailing_list_adds_is_no_feature():
+    def posted(name):
+        head = f"From: a@b.test\nTo: {name}@lists.test\nList-Id: <{name}>\nSubject: [{name}] Prize\n"
+        return mail(f"{PITCH}\n{'_' * 40}\nThe {name} list http://{name}.test/", head=head.encode())
+
+    assert features_of(posted("garden")) == features_of(posted("chess"))
+
+
 def test_stemming_joins_the_forms_of_a_word():
     def vector(text, stem):
         return features_of(mail(text), tokens="words", stem=stem)

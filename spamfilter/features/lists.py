@@ -1,0 +1,26 @@
+"""A mailing list adds the same tag, footer and address to all that it passes on, spam included."""
+
+import re
+
+from spamfilter.mail.message import Message
+
+_TAG = re.compile(r"\[[\w -]{2,30}\] ?")
+_RULE = re.compile(r"\n(?:-- ?|[-_]{20}[^\n]*+)\n")
+_LONGEST_FOOTER = 600
+_SHORTEST_POST = 20
+
+
+def as_posted(message: Message) -> Message:
+    """The message without what a list added, which would vouch for any spam sent through that list."""
+    headers, text = message.headers, message.text
+    if not (
+        "list-id" in headers or "list-unsubscribe" in headers or headers.get("precedence") in ("list", "bulk")
+    ):
+        return message
+    links = message.links
+    if rule := _RULE.search(text, max(len(text) - _LONGEST_FOOTER, _SHORTEST_POST)):
+        text, footer = text[: rule.start()], text[rule.start() :]
+        links = [link for link in links if link not in footer]
+    if "list-id" in headers:
+        headers = {**headers, "to": "list@"}
+    return message._replace(headers=headers, subject=_TAG.sub("", message.subject, 1), text=text, links=links)
