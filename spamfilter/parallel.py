@@ -31,7 +31,8 @@ def batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[l
                 yield batch
                 batch, size = [], 0
     except Exception:
-        yield batch  # what was read before a fault still counts
+        if batch:
+            yield batch  # what was read before a fault still counts
         raise
     if batch:
         yield batch

@@ -1,17 +1,15 @@
 """Times spamfilter beside its peers, in one run.
 
-unshare -n python scripts/speed CORPORA [score one service growth]
+unshare -n python scripts/speed CORPORA [score one service growth scaling]
 
 CORPORA holds the splits and modern/. It needs Debian's bogofilter, rspamd, redis-server, spamassassin,
-spamd and wrk. `score` and `one` need only bogofilter, and no namespace.
+spamd and wrk. Only `service` and `growth` need the namespace.
 """
 
-import re
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,28 +18,11 @@ import click
 import clients
 import peers
 from peers import SPAMFILTER
+from scaling import time_at_two_sizes
+from timing import row, seconds, time_and_memory
 from workloads import as_folder, as_mbox, files_in, renumbered, spliced
 
 MESSAGES = 12_000
-
-
-def seconds(*command: object, stdin: Path | None = None, runs: int = 1, allowed: int = 0) -> float:
-    """The median time of the whole command."""
-    times = []
-    for _ in range(runs):
-        with open(stdin or "/dev/null", "rb") as file:
-            start = time.perf_counter()
-            done = subprocess.run(
-                list(map(str, command)), stdin=file, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-            )
-            times.append(time.perf_counter() - start)
-        if not 0 <= done.returncode <= allowed:
-            raise SystemExit(f"{command}: {done.stderr.decode()}")
-    return statistics.median(times)
-
-
-def row(work: str, ours: str, theirs: str = "", ratio: float | None = None) -> None:
-    print(f"| {work} | {ours} | {theirs} | {f'{ratio:.2f}' if ratio else ''} |", flush=True)
 
 
 class Bench:
@@ -148,6 +129,9 @@ class Bench:
         ours = self.training_seconds
         row("`train`, `spamassassin` split", f"{ours:.1f} s", f"{peer} {theirs:.1f} s", theirs / ours)
 
+    def scaling(self) -> None:
+        time_at_two_sizes(self.corpora, self.home, self.folder)
+
     def growth(self) -> None:
         times = []
         for count in (10_000, 100_000):
@@ -172,24 +156,7 @@ class Bench:
         row("`POST /v1/learn`, the same", f"{1000 / statistics.median(rates):.1f} ms")
 
 
-def time_and_memory(*command: object) -> tuple[float, float]:
-    """The peak is that of the command and its workers together, with shared pages counted once."""
-    start, peak = time.perf_counter(), 0
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        family = subprocess.run(
-            ["pgrep", "-P", str(process.pid)], capture_output=True, text=True
-        ).stdout.split()
-        files = [f"/proc/{pid}/smaps_rollup" for pid in (process.pid, *family)]
-        usage = subprocess.run(["cat", *files], capture_output=True, text=True).stdout
-        peak = max(peak, sum(map(int, re.findall(r"^Pss: +(\d+)", usage, re.MULTILINE))))
-        time.sleep(0.2)
-    if process.returncode:
-        raise SystemExit(f"{command} failed")
-    return time.perf_counter() - start, peak / 1024
-
-
-PARTS = ("score", "one", "service", "growth")
+PARTS = ("score", "one", "service", "growth", "scaling")
 
 
 @click.command(help=__doc__)

@@ -1,5 +1,6 @@
 """The scorer for classifiers that are not linear. It keeps the scikit-learn estimator, saved by skops."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from spamfilter.errors import ModelError
 from spamfilter.features.vectorise import Vector
+from spamfilter.parallel import batches
 from spamfilter.scoring.container import Arrays
 from spamfilter.scoring.linear import Floats
 
@@ -27,7 +29,13 @@ class EstimatorScorer:
         self.scale = scale
 
     def margin(self, vector: Vector) -> float:
-        return float(self._margins(self._row(vector)[0][None])[0])
+        return self.margins([vector])[0]
+
+    def margins(self, vectors: Iterable[Vector]) -> list[float]:
+        """Many at a time, since a call to an estimator costs more than a row does."""
+        rows = (self._row(vector)[0] for vector in vectors)
+        groups = batches(rows, lambda row: row.nbytes)
+        return [margin for group in groups for margin in self._margins(np.array(group)).tolist()]
 
     def contributions(self, vector: Vector) -> Floats:
         """How far the margin falls when each of the strongest features is left out."""

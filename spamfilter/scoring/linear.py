@@ -1,7 +1,7 @@
 """The one scorer behind every linear classifier: weights and a bias."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,9 @@ class LinearScorer:
         total = complex(np.add.reduce(self._terms(vector)))
         margin = total.real / self._length(total.imag) + self.bias
         return margin + sum(self._ruled(vector)) if self._rules else margin
+
+    def margins(self, vectors: Iterable[Vector]) -> list[float]:
+        return list(map(self.margin, vectors))
 
     def contributions(self, vector: Vector) -> Floats:
         terms = self._terms(vector)

@@ -88,7 +88,7 @@ class Model:
         tokens = [tokenise(message, options) for message in messages]
         found = [buckets(each, options) for each in tokens]
         vectors = [to_vector(each, options) for each in found]
-        margins = list(map(self.scorer.margin, vectors))
+        margins = self.scorer.margins(vectors)
         results = list(map(self._result, messages, margins))
         if not explain:
             return results

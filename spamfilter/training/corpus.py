@@ -108,7 +108,7 @@ def margins(model: Model, corpus: Corpus) -> NDArray[np.float64]:
 
 
 def margins_of(scorer: Scorer, examples: list[Example]) -> NDArray[np.float64]:
-    return np.array([scorer.margin(example.vector) for example in examples], np.float64)
+    return np.array(scorer.margins(example.vector for example in examples), np.float64)
 
 
 def _examples(features: FeatureOptions, mails: list[Mail]) -> list[Example]:
