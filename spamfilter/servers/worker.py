@@ -19,6 +19,8 @@ from spamfilter.servers.log import log
 
 _SCORING_THREADS = 4
 _WAITING_THREADS = 8
+# It takes every path that imports something on first use, which would otherwise stall a real request.
+_WARM_UP = b"Subject: =?utf-8?q?a?=\nContent-Type: text/html\n\n<p>Gr\xfc\xdfe aus K\xf6ln</p>"
 
 
 class Worker:
@@ -26,6 +28,7 @@ class Worker:
 
     def __init__(self, config: ServerConfig, listeners: dict[str, socket.socket], supervisor: int) -> None:
         app = create_app(config)
+        app.extensions["spamfilter"].active.score(_WARM_UP, explain=True)
         room = max(4 * config.max_bytes, 64 * MEGABYTE)
         self._intakes = {name: Intake(room, config.timeout) for name in ("http", *listeners)}
         scoring, waiting = ThreadPoolExecutor(_SCORING_THREADS), ThreadPoolExecutor(_WAITING_THREADS)

@@ -87,9 +87,12 @@ class ActiveFilter:
             return
         version = file_version(self._home.corrections)
         if version != self._corrections_version:
-            from spamfilter.service.corrections import Corrections
             from spamfilter.store import corrections_file
 
-            records = corrections_file.read(self._home)
-            self._corrections = Corrections(records) if len(records) else None
+            if len(records := corrections_file.read(self._home)):
+                from spamfilter.service.corrections import Corrections
+
+                self._corrections = Corrections(records)
+            else:
+                self._corrections = None
             self._corrections_version = version
