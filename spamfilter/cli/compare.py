@@ -22,7 +22,7 @@ from spamfilter.training.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS
 if TYPE_CHECKING:
     from spamfilter.sources.item import Mail
     from spamfilter.sources.reader import Reader
-    from spamfilter.training.comparison import Comparison
+    from spamfilter.training.reports.comparison import Comparison
 
 
 @click.command("compare")
@@ -60,7 +60,7 @@ def command(
       spamfilter compare --ham ~/mail/inbox --spam ~/mail/junk
       spamfilter compare --all --csv messages.csv > ranking.csv
     """
-    from spamfilter.training.comparison import compare
+    from spamfilter.training.reports.comparison import compare
 
     if mails is None:
         raise click.UsageError("name the mail to compare on: SOURCE, or --ham SOURCE and --spam SOURCE")
@@ -92,7 +92,7 @@ def _write_csv(comparison: Comparison) -> None:
 
 
 def _say_comparison(comparison: Comparison, reading: list[str]) -> None:
-    from spamfilter.training.measures import decimal, percent
+    from spamfilter.training.reports.measures import decimal, percent
 
     train, test = (f"{part[Label.HAM]:,} ham and {part[Label.SPAM]:,} spam" for part in comparison[:2])
     for line in reading:

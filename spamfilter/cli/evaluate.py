@@ -19,7 +19,7 @@ from spamfilter.labels import Verdict
 if TYPE_CHECKING:
     from spamfilter.sources.item import Mail
     from spamfilter.sources.reader import Reader
-    from spamfilter.training.evaluation import Evaluation, Mistake
+    from spamfilter.training.reports.evaluation import Evaluation, Mistake
 
 _MOST_LISTED = 20
 _SUBJECT_WIDTH = 60
@@ -68,13 +68,13 @@ def command(
       spamfilter evaluate --ham later/ham --spam later/spam --report report.html
     """
     from spamfilter.service.active import ActiveFilter
-    from spamfilter.training.evaluation import evaluate
+    from spamfilter.training.reports.evaluation import evaluate
 
     if mails is None:
         raise click.UsageError("name the mail to measure on: SOURCE, --ham SOURCE or --spam SOURCE")
     evaluation = evaluate(ActiveFilter(home, model_path).model, mails, jobs)
     if report:
-        from spamfilter.training.report import render_report
+        from spamfilter.training.reports.html_report import render_report
 
         # It quotes private mail.
         write_atomically(report, render_report(evaluation).encode(), new_mode=0o600)

@@ -67,8 +67,8 @@ def command(
       spamfilter imap imap.example.com --user ann@example.com
       spamfilter imap imap.example.com --user ann@example.com --sort --watch
     """
-    from spamfilter.service import mailbox_runs
-    from spamfilter.service.mailbox import Choices
+    from spamfilter.service.imap import runs
+    from spamfilter.service.imap.mailbox import Choices
     from spamfilter.sources.imap import Login, parse_server
 
     if watch and (dry_run or force):
@@ -88,7 +88,7 @@ def command(
     if watch:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with contextlib.suppress(KeyboardInterrupt):
-            mailbox_runs.watch(address, login, choices, say)
+            runs.watch(address, login, choices, say)
     else:
-        mailbox_runs.run_once(address, login(), choices, say)
+        runs.run_once(address, login(), choices, say)
         say("Dry run: nothing was changed." if dry_run else "Up to date.")

@@ -12,7 +12,7 @@ from spamfilter.servers.config import (
     parse_networks,
     read_token,
 )
-from spamfilter.servers.webhooks_config import WebhookConfig
+from spamfilter.servers.webhooks.config import WebhookConfig
 
 _DEFAULT_HTTP = "127.0.0.1:8783"
 _MOST_DEFAULT_WORKERS = 4

@@ -5,10 +5,11 @@ from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
 
 from spamfilter.errors import SpamFilterError
 from spamfilter.protocols.errors import ProtocolError
-from spamfilter.servers import api, mail_servers, webhooks
+from spamfilter.servers import api, mail_servers
 from spamfilter.servers.config import ServerConfig, config_from_environment
 from spamfilter.servers.context import Context, context
 from spamfilter.servers.page import views as page
+from spamfilter.servers.webhooks import routes as webhooks
 
 
 def create_app(config: ServerConfig | None = None) -> Flask:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from spamfilter.errors import SpamFilterError
-from spamfilter.servers.webhooks_config import WebhookConfig, webhook_config
+from spamfilter.servers.webhooks.config import WebhookConfig, webhook_config
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 

@@ -22,7 +22,7 @@ from spamfilter.servers.addresses import BACKLOG, SOCKET_MODE, Address, address_
 from spamfilter.servers.config import MEGABYTE, STOP_SECONDS, ConfigError, ServerConfig
 from spamfilter.servers.log import log
 from spamfilter.service.active import ActiveFilter
-from spamfilter.service.delivery import open_courier
+from spamfilter.service.delivery.courier import open_courier
 from spamfilter.service.policy import HAM_TO_REJECT, Policy
 
 _OPEN_FILES = 65536

@@ -22,7 +22,7 @@ from spamfilter.sources.trees import NOT_MAIL, Disk, Tree, Walk, is_index
 
 if TYPE_CHECKING:
     from spamfilter.sources.archives import Allowance, Archive
-    from spamfilter.sources.grids import Grid
+    from spamfilter.sources.tables.grids import Grid
 
 STANDARD_INPUT = "-"
 OWN_VERDICT = "filed as spam by this filter (--include-filtered takes them)"
@@ -127,7 +127,7 @@ class Opener:
         options = self._options
         told = options.text_column or options.label_column or (options.spam_label and not place.given)
         if (file.named and told) or (kind is Kind.TABLE and (file.named or not place.in_maildir)):
-            from spamfilter.sources import grids
+            from spamfilter.sources.tables import grids
 
             if file.allowance is None and stream.seekable():
                 grids.check_size(stream.seek(0, io.SEEK_END))
@@ -179,7 +179,7 @@ class Opener:
 
     def _office_file(self, archive: "Archive", file: _File) -> Iterable[Mail]:
         if "xl/workbook.xml" in archive and not file.place.among_mailboxes:
-            from spamfilter.sources import grids
+            from spamfilter.sources.tables import grids
 
             grids.check_size(archive.size)
             return self._tables(grids.workbook_grids(archive.file), file)
@@ -189,7 +189,7 @@ class Opener:
         return ()
 
     def _tables(self, grids: "list[Grid]", file: _File) -> Iterable[Mail]:
-        from spamfilter.sources.tables import read_tables
+        from spamfilter.sources.tables.rows import read_tables
 
         if self._labelled and file.place.left_out:
             self._tally.skip(file.source, file.place.left_out)

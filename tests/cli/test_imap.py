@@ -10,11 +10,11 @@ from imapclient import IMAPClient
 
 from spamfilter.errors import SourceError, TrainingError
 from spamfilter.labels import Label
-from spamfilter.service import mailbox_runs
 from spamfilter.service.active import ActiveFilter
 from spamfilter.service.check import ModelRefused
+from spamfilter.service.imap import runs
+from spamfilter.service.imap.mailbox import Choices
 from spamfilter.service.learning import Learner
-from spamfilter.service.mailbox import Choices
 from spamfilter.sources import imap
 from tests.conftest import COMMAND
 from tests.dovecot import PASSWORD, Dovecot
@@ -50,7 +50,7 @@ def first_run(dovecot, tmp_path_factory):
 def user(dovecot, first_run, home, monkeypatch):
     """An empty account that has had its first look, in a trained home."""
     shutil.copytree(first_run[1], home)
-    monkeypatch.setattr(mailbox_runs, "refit", lambda home: None)
+    monkeypatch.setattr(runs, "refit", lambda home: None)
     user = User(dovecot)
     run(user)
     return user
@@ -60,7 +60,7 @@ def run(user, **changes):
     lines = []
     choices = Choices(None, "INBOX", None, limit=5000, sort=True)._replace(**changes)
     server = imap.parse_server(f"imap://127.0.0.1:{user.dovecot.imap}")
-    mailbox_runs.run_once(server, imap.Login(user.name, PASSWORD), choices, lines.append)
+    runs.run_once(server, imap.Login(user.name, PASSWORD), choices, lines.append)
     return "\n".join(lines)
 
 

@@ -14,7 +14,7 @@ from spamfilter.servers.context import Context
 from spamfilter.servers.page.examined import tidy
 from spamfilter.training.metrics import likely_mislabelled
 from spamfilter.training.outlook import describe, holding_up
-from spamfilter.training.plots import Plot, tradeoff_plot
+from spamfilter.training.reports.plots import Plot, tradeoff_plot
 
 if TYPE_CHECKING:
     from spamfilter.service.learning import Learner

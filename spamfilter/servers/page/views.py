@@ -18,7 +18,7 @@ from spamfilter.servers.page import session
 from spamfilter.servers.page.examined import examine
 from spamfilter.servers.page.overview import overview
 from spamfilter.servers.page.submitted import MOST_FIELD_BYTES, submitted_message
-from spamfilter.training.templating import TEMPLATES, environment
+from spamfilter.training.reports.templating import TEMPLATES, environment
 
 blueprint = Blueprint("page", __name__, static_folder="static", static_url_path="/page/static")
 

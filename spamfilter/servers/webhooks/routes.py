@@ -7,15 +7,21 @@ from flask import Blueprint, Response, jsonify, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable, Unauthorized
 
-from spamfilter.protocols.webhooks import Post, SignatureError, read_mailgun, read_postmark, read_sendgrid
-from spamfilter.protocols.webhooks_form import PostError
+from spamfilter.protocols.webhooks.form import PostError
+from spamfilter.protocols.webhooks.providers import (
+    Post,
+    SignatureError,
+    read_mailgun,
+    read_postmark,
+    read_sendgrid,
+)
 from spamfilter.scoring.result import Result
 from spamfilter.servers.access import same_secret
 from spamfilter.servers.context import context
 from spamfilter.servers.log import log
-from spamfilter.servers.webhooks_config import WebhookConfig
-from spamfilter.service.delivery import Courier, open_courier
-from spamfilter.service.delivery_record import fingerprint
+from spamfilter.servers.webhooks.config import WebhookConfig
+from spamfilter.service.delivery.courier import Courier, open_courier
+from spamfilter.service.delivery.record import fingerprint
 
 _DROPS_MAIL_ON_4XX = {"sendgrid"}
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import pandas as pd
 
 from spamfilter.labels import Label
-from spamfilter.sources.grids import Grid
-from spamfilter.sources.header_row import split_header
 from spamfilter.sources.item import AmbiguousTableError
 from spamfilter.sources.options import ReadOptions
+from spamfilter.sources.tables.grids import Grid
+from spamfilter.sources.tables.header_row import split_header
 from spamfilter.sources.vocabulary import (
     CLASS_WORDS,
     LABEL_NAMES,

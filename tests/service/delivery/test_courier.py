@@ -12,9 +12,9 @@ import pytest
 
 from spamfilter.labels import Verdict
 from spamfilter.scoring.result import Result
-from spamfilter.service.delivery import Courier
-from spamfilter.service.delivery_record import KEPT_SECONDS, DeliveryRecord, fingerprint
-from spamfilter.service.delivery_targets import DeliveryError, Parcel, open_target
+from spamfilter.service.delivery.courier import Courier
+from spamfilter.service.delivery.record import KEPT_SECONDS, DeliveryRecord, fingerprint
+from spamfilter.service.delivery.targets import DeliveryError, Parcel, open_target
 from tests.dovecot import Dovecot, make_certificate
 from tests.posts import LATIN_1_MAIL
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from spamfilter.training.measures import percent
+from spamfilter.training.reports.measures import percent
 
 TEMPLATES = Path(__file__).with_name("templates")
 # Control codes, marks that reverse the text around them, and the stand-ins for a file name's stray bytes.

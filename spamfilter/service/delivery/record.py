@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from spamfilter.service.delivery_targets import DeliveryError
+from spamfilter.service.delivery.targets import DeliveryError
 
 KEPT_SECONDS = 4 * 24 * 3600  # SendGrid retries longest: three days
 _PRUNE_EVERY_SECONDS = 3600

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from spamfilter.mail.stamp import stamp
 from spamfilter.scoring.result import Result, verdict_headers
-from spamfilter.service.delivery_record import DeliveryRecord
-from spamfilter.service.delivery_targets import Parcel, Target, open_target
+from spamfilter.service.delivery.record import DeliveryRecord
+from spamfilter.service.delivery.targets import Parcel, Target, open_target
 from spamfilter.store.home import Home
 
 _UNNAMED_RECIPIENT = ""

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterator
 
 from spamfilter.errors import SourceError, TrainingError
+from spamfilter.service.imap.mailbox import Choices, Mailbox
+from spamfilter.service.imap.memory import Memory
 from spamfilter.service.learning import Learner
-from spamfilter.service.mailbox import Choices, Mailbox
-from spamfilter.service.mailbox_memory import Memory
 from spamfilter.service.refreshing import keep_fresh
 from spamfilter.service.retraining import refit
 from spamfilter.sources.imap import ImapInterrupted, Login, Server, connect

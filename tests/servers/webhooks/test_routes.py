@@ -8,7 +8,7 @@ import spamfilter
 from spamfilter.errors import SpamFilterError
 from spamfilter.servers.app import create_app
 from spamfilter.servers.config import ServerConfig
-from spamfilter.servers.webhooks_config import webhook_config
+from spamfilter.servers.webhooks.config import webhook_config
 from tests import posts
 from tests.posts import LATIN_1_MAIL, MAILGUN_KEY
 from tests.running import serving

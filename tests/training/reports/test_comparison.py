@@ -6,8 +6,8 @@ from spamfilter.mail.compose import compose
 from spamfilter.scoring.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training import comparison
 from spamfilter.training.corpus import collect
+from spamfilter.training.reports import comparison
 from tests.conftest import SAMPLES
 
 

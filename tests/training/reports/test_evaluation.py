@@ -11,9 +11,9 @@ from spamfilter.labels import Label, Verdict
 from spamfilter.mail.compose import compose
 from spamfilter.scoring.model import Model
 from spamfilter.sources.item import Mail
-from spamfilter.training.evaluation import WORST_OF_EACH_LABEL, evaluate
-from spamfilter.training.measures import measure, percent
-from spamfilter.training.report import render_report
+from spamfilter.training.reports.evaluation import WORST_OF_EACH_LABEL, evaluate
+from spamfilter.training.reports.html_report import render_report
+from spamfilter.training.reports.measures import measure, percent
 from tests.conftest import SAMPLES
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamfilter.scoring.model import Thresholds
-from spamfilter.training import plots
+from spamfilter.training.reports import plots
 
 PLOTS = (plots.margins_plot, plots.tradeoff_plot, plots.precision_recall_plot)
 some_margins = st.lists(st.floats(-1e5, 1e5).map(lambda margin: round(margin, 3)), min_size=1, max_size=20)

@@ -13,7 +13,7 @@ from spamfilter.sources.item import Mail
 from spamfilter.training.classifiers import make_estimator
 from spamfilter.training.corpus import Corpus, Progress, collect, margins
 from spamfilter.training.fit import fit
-from spamfilter.training.measures import Measures, measure
+from spamfilter.training.reports.measures import Measures, measure
 
 TEST_SHARE = 0.3
 _TIMED_OF_EACH_LABEL = 100

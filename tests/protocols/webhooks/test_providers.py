@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.protocols.webhooks import SignatureError, read_mailgun, read_postmark, read_sendgrid
-from spamfilter.protocols.webhooks_form import MAX_FIELDS, PostError, read_form
+from spamfilter.protocols.webhooks.form import MAX_FIELDS, PostError, read_form
+from spamfilter.protocols.webhooks.providers import SignatureError, read_mailgun, read_postmark, read_sendgrid
 from tests import posts
 from tests.posts import LATIN_1_MAIL, MAILGUN_KEY, multipart, url_encoded
 

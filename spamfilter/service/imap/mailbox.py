@@ -15,8 +15,8 @@ from spamfilter.mail.parse import parse
 from spamfilter.mail.stamp import stamped_verdict
 from spamfilter.service.active import ActiveFilter
 from spamfilter.service.check import ModelRefused
+from spamfilter.service.imap.memory import Listing, Memory, Place, Sighting, Stage
 from spamfilter.service.learning import Learner
-from spamfilter.service.mailbox_memory import Listing, Memory, Place, Sighting, Stage
 from spamfilter.service.policy import HAM_TO_REJECT
 from spamfilter.service.retraining import train_home
 from spamfilter.sources.imap import Account

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from spamfilter.errors import SourceError
 from spamfilter.mail.compose import compose
-from spamfilter.sources import grids
 from spamfilter.sources.reader import Reader, ReadOptions
+from spamfilter.sources.tables import grids
 from tests.sources.made import message, write
 
 ROWS = [

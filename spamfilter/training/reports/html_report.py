@@ -1,9 +1,9 @@
 """An evaluation as one HTML page that loads nothing and runs nothing."""
 
-from spamfilter.training import plots
-from spamfilter.training.evaluation import Evaluation
-from spamfilter.training.measures import probabilities_of
-from spamfilter.training.templating import environment
+from spamfilter.training.reports import plots
+from spamfilter.training.reports.evaluation import Evaluation
+from spamfilter.training.reports.measures import probabilities_of
+from spamfilter.training.reports.templating import environment
 
 
 def render_report(evaluation: Evaluation) -> str:

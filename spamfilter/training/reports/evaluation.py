@@ -18,8 +18,8 @@ from spamfilter.parallel import batches, map_in_order
 from spamfilter.scoring.model import Model
 from spamfilter.scoring.result import Result
 from spamfilter.sources.item import Mail
-from spamfilter.training.measures import Measures, measure
 from spamfilter.training.metrics import is_doubted
+from spamfilter.training.reports.measures import Measures, measure
 
 WORST_OF_EACH_LABEL = 10
 _SUBJECT_LENGTH = 200

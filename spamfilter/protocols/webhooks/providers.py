@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from spamfilter.protocols.webhooks_form import Field, PostError, read_form
-from spamfilter.protocols.webhooks_mime import Part, assemble, utf8
-from spamfilter.service.delivery_targets import Parcel
+from spamfilter.protocols.webhooks.assembly import Part, assemble, utf8
+from spamfilter.protocols.webhooks.form import Field, PostError, read_form
+from spamfilter.service.delivery.targets import Parcel
 
 MAX_RECIPIENTS = 1000
 # A retry may carry its first signature, and Mailgun retries for eight hours.

@@ -1,0 +1,1 @@
+"""The posts in which mail providers hand over inbound mail."""

@@ -1,0 +1,1 @@
+"""The inbound webhooks: their settings and their routes."""

@@ -1,0 +1,1 @@
+"""Passing on the mail that webhooks bring."""

@@ -1,0 +1,1 @@
+"""Learning from an IMAP account, and sorting it."""

@@ -1,0 +1,1 @@
+"""Measuring models on labelled mail, and showing the result."""
