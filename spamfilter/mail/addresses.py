@@ -2,7 +2,7 @@
 
 import re
 
-_LINK_HOSTS = re.compile(r"(?:[a-z]++:[/\\]*+|//)?(?:[^/\\?#@\n]*+@)*+([^/\\?#:\s]{0,100})[^\n]*+\n?")
+_LINK_HOSTS = re.compile(r"(?:[a-z]++:[/\\]*+|//)?(?>[^/\\?#@\n]*+@)*+([^/\\?#:\s]{0,100})[^\n]*+\n?")
 _MAILBOX = re.compile(r"""(?<![^\s<>,;:"'(@])[^\s<>,;:"'(@]++@[\w.-]++""")
 _SECOND_LEVELS = frozenset(("ac", "co", "com", "edu", "gov", "ne", "net", "or", "org"))
 

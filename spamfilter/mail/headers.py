@@ -6,7 +6,7 @@ from spamfilter.mail.limits import MAX_FIELD_BYTES, MAX_HEAD_BYTES
 
 BLANK_LINE = re.compile(rb"\n\r?\n")
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From \S++ [^\n]*\d:\d\d[^\n]*+\n|From [^\n]*+\n(?=[\w-]++:))?")
-_BLOCK = re.compile(rb"(?:[!-9;-~]++:[^\n]*+\n?(?:[ \t][^\n]*+\n?)*+)*+(\r?\n)?")
+_BLOCK = re.compile(rb"(?>[!-9;-~]++:[^\n]*+\n?(?>[ \t][^\n]*+\n?)*+)*+(\r?\n)?")
 _MIME_FIELD = re.compile(rb"\n(?:content-t[\w-]++|mime-version|message-id|received)[ \t]*+:", re.I)
 _PARAMETER = re.compile(r"""[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)|([^;]*+))""", re.ASCII)
 # No pasted text starts with the first kind of field. It might with one of the second.
@@ -28,7 +28,7 @@ _NAMES = "|".join(
     f"{initial}(?i:{'|'.join(name[1:] for name in _READ if name[0] == initial.lower())})"
     for initial in "FRSTCMIXULPOAfrstcmixulpoa"
 )
-_FIELD = re.compile(rf"\n({_NAMES})[ \t]*+:(?:\r?\n(?=[ \t]))?[ \t]*+([^\n]*+(?:\n[ \t][^\n]*+)*+)", re.ASCII)
+_FIELD = re.compile(rf"\n({_NAMES})[ \t]*+:(?:\r?\n(?=[ \t]))?[ \t]*+([^\n]*+(?>\n[ \t][^\n]*+)*+)", re.ASCII)
 
 Fields = dict[str, str]  # unfolded, by lower-case name; each character stands for one byte
 

@@ -26,7 +26,7 @@ _RESTORED = re.compile(r":(?:(?<=font-size:)|(?<=font:)|(?<=visibility:))|^<font
 _COLOURED = re.compile(r"[^-g]color\s*+[:=]|^<a\b", _FLAGS)
 _TAG = re.compile(r"<(/?)([a-zA-Z]\w*+)[^>]*+>?", re.ASCII)
 _STYLE_SHEET = re.compile(r"<style\b[^<>]*+>([^<]*+)", _FLAGS)
-_AT_RULE = re.compile(r"@[^{};@]*+\{(?:[^{}@]*+\{[^{}]*+\})*+")
+_AT_RULE = re.compile(r"@[^{};@]*+\{(?>[^{}@]*+\{[^{}]*+\})*+")
 _SELECTOR = re.compile(r"[a-z]*+[.#]([\w-]++)", _FLAGS)
 _NAMES = re.compile(r"""=(?:(?<=\sclass=)|(?<=\sid=))(?:["']([^"'<>]*+)|([\w-]++))""", _FLAGS)
 _VOID = frozenset(("img", "br", "hr", "input", "meta", "link", "area", "col", "wbr"))

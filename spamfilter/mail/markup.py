@@ -18,7 +18,7 @@ def _any_case(*names: str) -> str:
 
 
 _UNSHOWN = "|".join(
-    rf"{name}\b[^<]*+(?:<(?!/{name}\b)[^<]*+)*+"
+    rf"{name}\b[^<]*+(?><(?!/{name}\b)[^<]*+)*+"
     for name in map(_any_case, ("style", "script", "title", "textarea", "iframe"))
 )
 _BLOCKS = _any_case(
@@ -27,15 +27,15 @@ _BLOCKS = _any_case(
 )  # fmt: skip
 # Only a block tag leaves its ">" behind, to become a space: `V<b>i</b>agra` is one word.
 _MARKUP = re.compile(
-    rf"<(?:/?+(?:{_BLOCKS})\b[^>]*+(>)?|!(?=--)[^-]*+(?:-(?!->)[^-]*+)*+(?:-->)?|{_UNSHOWN}"
+    rf"<(?:/?+(?:{_BLOCKS})\b[^>]*+(>)?|!(?=--)[^-]*+(?>-(?!->)[^-]*+)*+(?:-->)?|{_UNSHOWN}"
     r"|[a-zA-Z/!?][^>]*+>?)",
     re.ASCII,
 )
 _REFERENCE = re.compile(
     r"""<(?:([aA])(?i:rea)?|[iI](?i:mg))\s"""
-    r"""(?i:[^<>=]*+=(?<!\shref=)(?<!\ssrc=)(?:"[^"<>]*+")?)*+"""
+    r"""(?>[^<>=]*+=(?i:(?<!\shref=)(?<!\ssrc=))(?:"[^"<>]*+")?)*+"""
     r"""[^<>=]*+=["'\s]*+([^\s"'<>]{0,200})[^>]*+>?"""
-    r"""(?:<(?i:b|u|span|font|strong)\b[^>]*+>?)*+([^<]{0,100})""",
+    r"""(?><(?i:b|u|span|font|strong)\b[^>]*+>?)*+([^<]{0,100})""",
     re.ASCII,
 )
 _LONG_NUMBER = re.compile(r"&#(?=\d{9})0*+(\d{0,8})\d*+")

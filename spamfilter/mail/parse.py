@@ -19,7 +19,7 @@ _SUBJECT_TAG = (
 )
 _HTML_START = re.compile(r"\s*+<(?:!doctype|html|head|body|table|div|p|center|font|meta)\b", re.IGNORECASE)
 _TEXT_LINK = re.compile(r""":(//(?i:(?<=http://)|(?<=https://))[^\s<>"')\]]{1,500})""", re.ASCII)
-_NAMED_HOST = re.compile(r"\s*+(?:https?://|(?=www\.))([\w-]++(?:\.[\w-]++)++)", re.IGNORECASE)
+_NAMED_HOST = re.compile(r"\s*+(?:https?://|(?=www\.))([\w-]++(?>\.[\w-]++)++)", re.IGNORECASE)
 _MIN_TEXT_BYTES = 256
 _FEW_WORDS = 20
 

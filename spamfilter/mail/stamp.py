@@ -15,7 +15,7 @@ from spamfilter.mail.headers import (
 VERDICT_HEADER = "X-Spamfilter-Verdict"
 _NAME = r"x-spam(?:(?:filter)?-[!-9;-~]*+)?"
 _VERDICT_NAME = re.compile(_NAME, re.IGNORECASE)
-_VERDICT_FIELD = re.compile(rf"^{_NAME}[ \t]*+:[^\n]*+\n?(?:[ \t][^\n]*+\n?)*+".encode(), re.I | re.M)
+_VERDICT_FIELD = re.compile(rf"^{_NAME}[ \t]*+:[^\n]*+\n?(?>[ \t][^\n]*+\n?)*+".encode(), re.I | re.M)
 
 
 def is_verdict_header(name: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from spamfilter.protocols.errors import ProtocolError
 
 MAX_VALUES = 200_000
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+_STRING = re.compile(rb'"[^"\\]*+(?>\\.[^"\\]*+)*+"?', re.DOTALL)
 
 
 def read_object(body: bytes) -> dict[str, Any]:

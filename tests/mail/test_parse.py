@@ -1,5 +1,8 @@
 import base64
 import email.policy
+import subprocess
+import sys
+import sysconfig
 from email.message import EmailMessage
 
 import pytest
@@ -12,6 +15,7 @@ from spamfilter.mail.compose import compose
 from spamfilter.mail.headers import arrival, looks_like_mail
 from spamfilter.mail.parse import parse
 from tests.building import HEAD, html, mail, multipart, part, text_of
+from tests.conftest import ROOT, SAMPLES, require
 
 SENTENCE = "The meeting moved to Friday"
 ENCODED = base64.b64encode(SENTENCE.encode() + b".")
@@ -216,3 +220,22 @@ damaged_mail = st.lists(st.sampled_from(PIECES) | st.binary(max_size=4), max_siz
 @given(damaged_mail)
 def test_anything_gets_a_verdict(sample_model, raw):
     assert 0 <= Model.load(sample_model).score(raw, explain=True).probability <= 1
+
+
+def test_the_systems_python_reads_mail_as_this_one_does():
+    """Debian 12's has faults in possessive patterns that later releases mended."""
+    require("/usr/bin/python3")
+    script = (
+        "import pathlib, sys; from spamfilter.mail.parse import parse\n"
+        "for path in sorted(pathlib.Path(sys.argv[1]).glob('*/*')):\n"
+        "    print(ascii(parse(path.read_bytes())[:-1]))"
+    )
+    version = subprocess.check_output(["/usr/bin/python3", "-V"], text=True)
+    if not version.startswith("Python {}.{}.".format(*sys.version_info)):
+        pytest.skip("it cannot share this environment's packages")
+    environment = {"PYTHONPATH": f"{ROOT}:{sysconfig.get_path('purelib')}", "PYTHONDONTWRITEBYTECODE": "1"}
+    ours, theirs = (
+        subprocess.check_output([python, "-c", script, SAMPLES], env=environment)
+        for python in (sys.executable, "/usr/bin/python3")
+    )
+    assert ours == theirs and ours.count(b"\n") == 80

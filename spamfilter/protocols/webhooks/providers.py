@@ -17,7 +17,7 @@ MAX_RECIPIENTS = 1000
 MAX_SIGNATURE_AGE = 24 * 3600
 
 _TEXT, _HTML = "text/plain; charset=utf-8", "text/html; charset=utf-8"
-_LISTED_ADDRESS = re.compile(r'(?:"[^"]*"|[^,])++')
+_LISTED_ADDRESS = re.compile(r'(?>"[^"]*"|[^,])++')
 _FIELD_END = re.compile(rb"\r?\n(?![ \t])")
 _Shape = TypeVar("_Shape")
 
