@@ -7,7 +7,7 @@ from spamfilter.errors import SpamFilterError
 from spamfilter.protocols.errors import ProtocolError
 from spamfilter.servers import api, mail_servers
 from spamfilter.servers.config import ServerConfig, config_from_environment
-from spamfilter.servers.context import Context, context
+from spamfilter.servers.context import UNEXPLAINED_FAULT, Context, context
 from spamfilter.servers.page import views as page
 from spamfilter.servers.webhooks import routes as webhooks
 
@@ -40,5 +40,5 @@ def _refusal(error: HTTPException) -> Response:
 def _fault(error: Exception) -> Response:
     """503, because mail servers and providers try that again."""
     context().fault("http", error)
-    reason = str(error) if isinstance(error, SpamFilterError) else "The service failed; its log says where."
+    reason = str(error) if isinstance(error, SpamFilterError) else UNEXPLAINED_FAULT
     return _refusal(ServiceUnavailable(reason))

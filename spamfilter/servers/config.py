@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from spamfilter.errors import SpamFilterError
 from spamfilter.servers.webhooks.config import WebhookConfig, webhook_config
+from spamfilter.sources.loopback import is_loopback, parse_ip
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
@@ -38,7 +39,7 @@ class ServerConfig(NamedTuple):
 
     def allows(self, peer: str) -> bool:
         """Whether the admin listed this client's network."""
-        address = _address(peer)
+        address = parse_ip(peer)
         return address is not None and any(address in network for network in self.allowed)
 
 
@@ -98,15 +99,4 @@ def parse_networks(texts: Iterable[str]) -> tuple[Network, ...]:
 
 def is_local(peer: str) -> bool:
     """Whether a client came over loopback, or over a Unix socket (which gives no address)."""
-    if peer in ("127.0.0.1", ""):
-        return True
-    address = _address(peer)
-    return address is not None and address.is_loopback
-
-
-def _address(peer: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        address = ipaddress.ip_address(peer)
-    except ValueError:
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
+    return peer in ("127.0.0.1", "") or is_loopback(peer)

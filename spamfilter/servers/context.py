@@ -20,6 +20,8 @@ from spamfilter.service.policy import Judgement, Policy
 if TYPE_CHECKING:
     from spamfilter.service.learning import Learner
 
+UNEXPLAINED_FAULT = "The service failed; its log says where."
+
 
 class Context:
     """One for each worker process. Safe to use from several threads."""

@@ -5,8 +5,6 @@ import os
 import resource
 import socket
 import tempfile
-import threading
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -97,20 +95,11 @@ def _raise_open_file_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
 
-@contextlib.contextmanager
-def _keeping_fresh(home: str | None) -> Iterator[None]:
+def _keeping_fresh(home: str | None) -> contextlib.AbstractContextManager[None]:
     # Workers import this module too, and must not pay for the database layer.
-    from spamfilter.service.refreshing import keep_fresh
+    from spamfilter.service.refreshing import keeping_fresh
 
-    stop = threading.Event()
-    work = partial(keep_fresh, home, stop, lambda line: log("refresh", text=line))
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join(STOP_SECONDS)
+    return keeping_fresh(home, lambda line: log("refresh", text=line), STOP_SECONDS)
 
 
 def _server(config: ServerConfig, http: Address, workers: int) -> Any:

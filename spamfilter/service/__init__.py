@@ -1,1 +1,1 @@
-"""The active model, what to do with a verdict, learning and retraining."""
+"""The active model, what to do with a verdict, learning, retraining, delivery and IMAP."""

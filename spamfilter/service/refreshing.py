@@ -1,11 +1,11 @@
-"""A server's background work: following the database, and refitting after corrections."""
+"""Background work: following the database, and refitting after corrections."""
 
 import contextlib
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from spamfilter.errors import SpamFilterError
 from spamfilter.service.learning import Learner
@@ -19,11 +19,22 @@ LEAST_REST_SECONDS = 60.0
 _REST_PER_SECOND_OF_WORK = 10
 
 
-def keep_fresh(
-    home: str | None,
-    stop: threading.Event,
-    report: Callable[[str], None] = lambda line: print(line, file=sys.stderr),
-) -> None:
+@contextlib.contextmanager
+def keeping_fresh(
+    home: str | None, report: Callable[[str], None], stop_seconds: float | None = None
+) -> Iterator[None]:
+    """Run `keep_fresh` in a thread during the block, then wait up to `stop_seconds` for it to end."""
+    stop = threading.Event()
+    thread = threading.Thread(target=keep_fresh, args=(home, stop, report), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join(stop_seconds)
+
+
+def keep_fresh(home: str | None, stop: threading.Event, report: Callable[[str], None]) -> None:
     """Runs until `stop` is set, through any fault. `report` hears of each refit, fault and recovery."""
     follower: _Follower | None = None
     problem: Exception | None = None

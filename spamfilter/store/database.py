@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from spamfilter.store import schema
-from spamfilter.store.home import Home, HomeError, file_version, locked
+from spamfilter.store.home import Home, HomeError, file_version
 
 URL_VARIABLE = "SPAMFILTER_DATABASE"
 
@@ -83,8 +83,7 @@ class Database:
         """Yields whether this process now has the only right to refit, on any host. A crash frees it."""
         self._prepare()
         if not self.is_shared:
-            self.home.touch(self.home.refit_lock)
-            with locked(self.home.refit_lock, wait) as held:
+            with self.home.lock("refit", wait) as held:
                 yield held
             return
         with self._connect() as connection:

@@ -3,10 +3,10 @@
 import contextlib
 import os
 import stat
-from collections.abc import Iterator
 
 from spamfilter.errors import SpamFilterError
 from spamfilter.files import write_atomically
+from spamfilter.store.locks import locked
 
 
 class HomeError(SpamFilterError):
@@ -24,7 +24,6 @@ class Home:
         self.corrections = os.path.join(self.folder, "corrections")
         self.database = os.path.join(self.folder, "mail.sqlite")
         self.shared_mark = os.path.join(self.folder, "uses-shared-database")
-        self.refit_lock = os.path.join(self.folder, "refit.lock")
 
     def create(self) -> None:
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
@@ -49,6 +48,12 @@ class Home:
     def publishing(self) -> contextlib.AbstractContextManager[bool]:
         return locked(self.folder, wait=True)
 
+    def lock(self, name: str, wait: bool) -> contextlib.AbstractContextManager[bool]:
+        """The right to do the work called `name`. Yields whether it was had."""
+        path = os.path.join(self.folder, f"{name}.lock")
+        self.touch(path)
+        return locked(path, wait)
+
     def _set_first_permissions(self, path: str) -> None:
         # Root often trains a home that belongs to the mail server's user.
         owner = os.stat(self.folder)
@@ -58,25 +63,6 @@ class Home:
         if path != self.database:
             with contextlib.suppress(FileNotFoundError):
                 os.chmod(path, stat.S_IMODE(os.stat(self.corrections).st_mode))
-
-
-@contextlib.contextmanager
-def locked(path: str, wait: bool) -> Iterator[bool]:
-    """Hold a lock on a file or folder, against threads and processes alike. Yields whether it was had."""
-    import fcntl
-
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            held = True
-        except BlockingIOError:
-            held = False
-        yield held
-    finally:
-        # Closing is not enough if a forked child has a copy of the descriptor.
-        fcntl.flock(descriptor, fcntl.LOCK_UN)
-        os.close(descriptor)
 
 
 def file_version(path: str) -> tuple[int, ...] | None:

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
+from spamfilter.protocols.documents import text_bytes
+
 _HEADER_NAME = re.compile(rb"[!-9;-~]{1,76}")
 _LINE_BREAKS = re.compile(rb"[\r\n\0]+[ \t]?")
 _LINE = re.compile(rb".{1,900}\Z|.{1,900}(?= [^ ])|.{1,900}", re.DOTALL)
@@ -32,11 +34,6 @@ class Part(NamedTuple):
     content_id: str = ""
 
 
-def utf8(text: str) -> bytes:
-    """JSON can hold half a surrogate pair, which UTF-8 cannot."""
-    return text.encode(errors="replace")
-
-
 def assemble(
     headers: Iterable[tuple[bytes, bytes]], text: Part, html: Part, attachments: Sequence[Part]
 ) -> bytes:
@@ -44,7 +41,7 @@ def assemble(
     inline: list[bytes] = []
     attached: list[bytes] = []
     for part in attachments:
-        if utf8(part.content_id.strip("<>")) in linked:
+        if text_bytes(part.content_id.strip("<>")) in linked:
             inline.append(_leaf(part, "inline"))
         else:
             attached.append(_leaf(part, "attachment"))
@@ -71,11 +68,13 @@ def _leaf(part: Part, disposition: str = "") -> bytes:
     found = _MEDIA_TYPE.match(declared)
     media_type = found[0] if found else "application/octet-stream"
     charset = _CHARSET.search(declared)
-    head = _header(b"Content-Type", utf8(f"{media_type}; charset={charset[1]}" if charset else media_type))
+    head = _header(
+        b"Content-Type", text_bytes(f"{media_type}; charset={charset[1]}" if charset else media_type)
+    )
     if disposition:
-        head += _header(b"Content-Disposition", utf8(disposition + _filename_parameter(part.filename)))
+        head += _header(b"Content-Disposition", text_bytes(disposition + _filename_parameter(part.filename)))
     if content_id := part.content_id.strip("<>"):
-        head += _header(b"Content-ID", utf8(f"<{content_id}>"))
+        head += _header(b"Content-ID", text_bytes(f"<{content_id}>"))
     if media_type.startswith("message/"):  # MIME forbids base64 here
         return head + b"Content-Transfer-Encoding: 8bit\r\n\r\n" + part.data
     encoded = base64.encodebytes(part.data).replace(b"\n", b"\r\n")
@@ -86,7 +85,7 @@ def _filename_parameter(filename: str | None) -> str:
     if not filename:
         return ""
     # The end holds the extension, and this much fits a header line however it is escaped.
-    name = utf8(filename)[-255:].decode(errors="ignore")
+    name = text_bytes(filename)[-255:].decode(errors="ignore")
     return (
         f'; filename="{name}"' if _PLAIN_FILENAME.fullmatch(name) else f"; filename*=utf-8''{quote(name, '')}"
     )

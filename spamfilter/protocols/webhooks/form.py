@@ -7,16 +7,12 @@ from urllib.parse import unquote_to_bytes
 
 from werkzeug.http import parse_options_header
 
-from spamfilter.errors import SpamFilterError
+from spamfilter.protocols.errors import ProtocolError
 
 MAX_FIELDS = 10_000
 _MAX_PART_HEADER_BYTES = 16_384
 _PART_HEADER = re.compile(r"^(content-disposition|content-type):(.*)", re.IGNORECASE | re.MULTILINE)
 _WHOLE_ESCAPES = re.compile(rb".{1,65536}[^%]*", re.DOTALL)
-
-
-class PostError(SpamFilterError):
-    """A post is not in its provider's format."""
 
 
 class Field(NamedTuple):
@@ -32,13 +28,13 @@ def read_form(content_type: str, body: bytes) -> dict[str, Field]:
         return dict(_url_encoded(body))
     if kind.lower() == "multipart/form-data" and options.get("boundary"):
         return dict(_multipart(body, options["boundary"].encode()))
-    raise PostError("the post is not a form")
+    raise ProtocolError("the post is not a form")
 
 
 def _split(body: bytes, separator: bytes) -> list[bytes]:
     pieces = body.split(separator, MAX_FIELDS + 2)
     if len(pieces) > MAX_FIELDS + 2:
-        raise PostError(f"the form has more than {MAX_FIELDS} fields")
+        raise ProtocolError(f"the form has more than {MAX_FIELDS} fields")
     return pieces
 
 
@@ -57,12 +53,12 @@ def _unquote(text: bytes) -> bytes:
 def _multipart(body: bytes, boundary: bytes) -> Iterator[tuple[str, Field]]:
     parts = _split(b"\r\n" + body, b"\r\n--" + boundary)[1:]
     if not parts or not parts.pop().startswith(b"--"):
-        raise PostError("the form is cut short")
+        raise ProtocolError("the form is cut short")
     for part in parts:
         head, _, data = part.partition(b"\r\n\r\n")
         text = head[:_MAX_PART_HEADER_BYTES].decode(errors="replace")
         headers = {name.lower(): value.strip() for name, value in _PART_HEADER.findall(text)}
         _, options = parse_options_header(headers.get("content-disposition"))
         if "name" not in options:
-            raise PostError("a form field has no name")
+            raise ProtocolError("a form field has no name")
         yield options["name"], Field(data, options.get("filename"), headers.get("content-type", ""))

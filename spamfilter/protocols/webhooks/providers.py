@@ -8,9 +8,11 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from spamfilter.protocols.webhooks.assembly import Part, assemble, utf8
-from spamfilter.protocols.webhooks.form import Field, PostError, read_form
-from spamfilter.service.delivery.targets import Parcel
+from spamfilter.protocols.documents import text_bytes
+from spamfilter.protocols.errors import ProtocolError
+from spamfilter.protocols.webhooks.assembly import Part, assemble
+from spamfilter.protocols.webhooks.form import Field, read_form
+from spamfilter.service.delivery.parcel import Parcel
 
 MAX_RECIPIENTS = 1000
 # A retry may carry its first signature, and Mailgun retries for eight hours.
@@ -22,7 +24,7 @@ _FIELD_END = re.compile(rb"\r?\n(?![ \t])")
 _Shape = TypeVar("_Shape")
 
 
-class SignatureError(PostError):
+class SignatureError(ProtocolError):
     """A post is not signed with the admin's key."""
 
 
@@ -38,11 +40,11 @@ def read_mailgun(content_type: str, body: bytes, key: str | None = None) -> Post
     if "body-mime" in form:
         raw = form.data("body-mime")
     elif "attachments" in form:
-        raise PostError("the route uses store(), which leaves out attachments: use forward()")
+        raise ProtocolError("the route uses store(), which leaves out attachments: use forward()")
     elif "message-headers" in form:
         raw = _assemble_mailgun(form)
     else:
-        raise PostError("the form has neither body-mime nor message-headers")
+        raise ProtocolError("the form has neither body-mime nor message-headers")
     parcel = _parcel(raw, form.text("sender"), _LISTED_ADDRESS.findall(form.text("recipient")))
     return Post(parcel, signature=signature)
 
@@ -54,7 +56,7 @@ def read_sendgrid(content_type: str, body: bytes) -> Post:
     elif "headers" in form:
         raw = _assemble_sendgrid(form)
     else:
-        raise PostError("the form has neither email nor headers")
+        raise ProtocolError("the form has neither email nor headers")
     envelope = form.json("envelope", dict)
     recipients = [_shaped(address, str, "a recipient") for address in _get(envelope, "to", list)]
     return Post(_parcel(raw, _get(envelope, "from", str), recipients))
@@ -63,11 +65,11 @@ def read_sendgrid(content_type: str, body: bytes) -> Post:
 def read_postmark(_content_type: str, body: bytes) -> Post:
     event = _json(body, dict, "the post")
     if _get(event, "RecordType", str) not in ("", "Inbound") or not event.keys() & {"RawEmail", "Headers"}:
-        raise PostError("the post is not an inbound message")
+        raise ProtocolError("the post is not an inbound message")
     headers = [(_get(h, "Name", str), _get(h, "Value", str)) for h in _get(event, "Headers", list)]
     # Only a Return-Path in first place is Postmark's own.
     sender = headers[0][1] if headers and headers[0][0].lower() == "return-path" else ""
-    raw = utf8(_get(event, "RawEmail", str)) or _assemble_postmark(event, headers)
+    raw = text_bytes(_get(event, "RawEmail", str)) or _assemble_postmark(event, headers)
     # To and Cc are the sender's to write, so they never decide where mail goes.
     parcel = _parcel(raw, sender, [_get(event, "OriginalRecipient", str)])
     return Post(parcel, _get(event, "MessageID", str))
@@ -90,7 +92,7 @@ class _Form(dict[str, Field]):
 def _verified_signature(form: _Form, key: str) -> bytes:
     """Mailgun signs the time and a token, but not the message."""
     timestamp = form.data("timestamp")
-    expected = hmac.new(utf8(key), timestamp + form.data("token"), "sha256").hexdigest().encode()
+    expected = hmac.new(text_bytes(key), timestamp + form.data("token"), "sha256").hexdigest().encode()
     if not hmac.compare_digest(expected, form.data("signature")):
         raise SignatureError("Mailgun's signature is wrong or missing")
     if not timestamp.isdigit() or abs(float(timestamp) - time.time()) > MAX_SIGNATURE_AGE:
@@ -103,11 +105,11 @@ def _assemble_mailgun(form: _Form) -> bytes:
     for pair in form.json("message-headers", list):
         match pair:
             case [str(name), str(value)]:
-                headers.append((utf8(name), utf8(value)))
+                headers.append((text_bytes(name), text_bytes(value)))
             case [str(name), _] if name.lower().startswith("content-"):
                 pass  # split into value and parameters; the new body brings its own
             case _:
-                raise PostError("message-headers is not a list of names and values")
+                raise ProtocolError("message-headers is not a list of names and values")
     content_ids = {str(name): cid for cid, name in form.json("content-id-map", dict).items()}
     attachments = [
         Part(field.data, field.content_type, field.filename, content_ids.get(name, ""))
@@ -152,9 +154,9 @@ def _assemble_postmark(event: dict[str, Any], listed: list[tuple[str, str]]) -> 
         (name, value) for name, value in separate.items() if value and name.lower() not in present
     ]
     return assemble(
-        [(utf8(name), utf8(value)) for name, value in headers],
-        Part(utf8(_get(event, "TextBody", str)), _TEXT),
-        Part(utf8(_get(event, "HtmlBody", str)), _HTML),
+        [(text_bytes(name), text_bytes(value)) for name, value in headers],
+        Part(text_bytes(_get(event, "TextBody", str)), _TEXT),
+        Part(text_bytes(_get(event, "HtmlBody", str)), _HTML),
         [_postmark_attachment(attachment) for attachment in _get(event, "Attachments", list)],
     )
 
@@ -163,7 +165,7 @@ def _postmark_attachment(attachment: object) -> Part:
     try:
         data = base64.b64decode(_get(attachment, "Content", str) or _get(attachment, "Data", str))
     except ValueError:
-        raise PostError("an attachment is not base64") from None
+        raise ProtocolError("an attachment is not base64") from None
     return Part(data, *(_get(attachment, name, str) for name in ("ContentType", "Name", "ContentID")))
 
 
@@ -178,21 +180,21 @@ def _mailboxes(people: list[object]) -> str:
 
 def _parcel(raw: bytes, sender: str, recipients: list[str]) -> Parcel:
     if not raw:
-        raise PostError("the message is empty")
+        raise ProtocolError("the message is empty")
     if len(recipients) > MAX_RECIPIENTS:
-        raise PostError(f"the message has more than {MAX_RECIPIENTS} recipients")
+        raise ProtocolError(f"the message has more than {MAX_RECIPIENTS} recipients")
     return Parcel(raw, _bare(sender), tuple(dict.fromkeys(filter(None, map(_bare, recipients)))))
 
 
 def _bare(address: str) -> str:
-    return utf8(address).decode().strip().removeprefix("<").removesuffix(">")
+    return text_bytes(address).decode().strip().removeprefix("<").removesuffix(">")
 
 
 def _json(data: bytes, shape: type[_Shape], what: str) -> _Shape:
     try:
         return _shaped(json.loads(data.decode(errors="replace"), strict=False), shape, what)
     except (ValueError, RecursionError):
-        raise PostError(f"{what} is not JSON") from None
+        raise ProtocolError(f"{what} is not JSON") from None
 
 
 def _get(container: object, name: str, shape: type[_Shape]) -> _Shape:
@@ -204,5 +206,5 @@ def _shaped(value: object, shape: type[_Shape], what: str) -> _Shape:
     if value is None:
         return shape()
     if not isinstance(value, shape):
-        raise PostError(f"{what} has the wrong JSON type")
+        raise ProtocolError(f"{what} has the wrong JSON type")
     return value

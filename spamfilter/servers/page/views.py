@@ -12,7 +12,7 @@ from spamfilter.errors import ModelError, SourceError, SpamFilterError
 from spamfilter.labels import Label
 from spamfilter.servers.access import same_secret
 from spamfilter.servers.config import MEGABYTE, ConfigError
-from spamfilter.servers.context import context
+from spamfilter.servers.context import UNEXPLAINED_FAULT, context
 from spamfilter.servers.log import log
 from spamfilter.servers.page import session
 from spamfilter.servers.page.examined import examine
@@ -70,7 +70,7 @@ def _add_headers(response: Response) -> Response:
 @blueprint.errorhandler(HTTPException)
 @blueprint.errorhandler(Exception)
 def _show_problem(error: Exception) -> ResponseReturnValue:
-    status, problem = 503, "The service failed; its log says where."
+    status, problem = 503, UNEXPLAINED_FAULT
     if isinstance(error, RequestEntityTooLarge):
         file_limit = context().config.max_bytes // MEGABYTE
         text_limit = min(file_limit, MOST_FIELD_BYTES // MEGABYTE)

@@ -7,7 +7,7 @@ from flask import Blueprint, Response, jsonify, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable, Unauthorized
 
-from spamfilter.protocols.webhooks.form import PostError
+from spamfilter.protocols.errors import ProtocolError
 from spamfilter.protocols.webhooks.providers import (
     Post,
     SignatureError,
@@ -74,7 +74,7 @@ class _Receiver:
             return self._readers[provider](request.content_type or "", request.get_data(cache=False))
         except SignatureError as error:
             raise _unauthorized(str(error)) from None
-        except PostError as error:
+        except ProtocolError as error:
             raise BadRequest(str(error)) from None
 
     def _accept(self, provider: str, post: Post) -> dict[str, object]:

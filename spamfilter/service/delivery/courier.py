@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from spamfilter.mail.stamp import stamp
 from spamfilter.scoring.result import Result, verdict_headers
+from spamfilter.service.delivery.parcel import Parcel
 from spamfilter.service.delivery.record import DeliveryRecord
-from spamfilter.service.delivery.targets import Parcel, Target, open_target
+from spamfilter.service.delivery.targets import Target, open_target
 from spamfilter.store.home import Home
 
 _UNNAMED_RECIPIENT = ""

@@ -5,14 +5,14 @@ from delivering it at once, and dies with its holder.
 """
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import time
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from spamfilter.service.delivery.targets import DeliveryError
+from spamfilter.service.delivery.parcel import DeliveryError
+from spamfilter.store.locks import locked
 
 KEPT_SECONDS = 4 * 24 * 3600  # SendGrid retries longest: three days
 _PRUNE_EVERY_SECONDS = 3600
@@ -56,11 +56,10 @@ class DeliveryRecord:
         shelf = os.path.join(self._folder, key[:2])
         os.makedirs(shelf, mode=0o700, exist_ok=True)
         self._prune(shelf)
-        with open(os.path.join(shelf, key[2:]), "a+b", buffering=0) as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise DeliveryError("an earlier post of this message is still being delivered") from None
+        path = os.path.join(shelf, key[2:])
+        with open(path, "a+b", buffering=0) as file, locked(path, wait=False) as is_ours:
+            if not is_ours:
+                raise DeliveryError("an earlier post of this message is still being delivered")
             yield Entry(file)
 
     def _prune(self, shelf: str) -> None:

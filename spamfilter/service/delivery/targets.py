@@ -10,12 +10,13 @@ import smtplib
 import socket
 import ssl
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
-from spamfilter.errors import SpamFilterError
 from spamfilter.files import sync_folder
 from spamfilter.labels import Verdict
+from spamfilter.mail.headers import preamble_length
+from spamfilter.service.delivery.parcel import DeliveryError, Parcel
 from spamfilter.sources.loopback import is_loopback
 
 TIMEOUT_SECONDS = 30
@@ -24,20 +25,6 @@ _RELAY_PORTS = {"smtp": 25, "smtp+tls": 587, "lmtp": 24}
 _ADDRESS = re.compile(r'(?:"(?:[^"\\]|\\.)*"|[^ <>"@]+)(?:@[^ <>"@]+)?')
 _MAX_ADDRESS_LENGTH = 320
 _SYNTAX_REFUSALS = (500, 501, 553)
-_MBOX_LINE = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:From [^\n]*\n)?")
-
-
-class DeliveryError(SpamFilterError):
-    """The target is unusable, or has not taken a message for every recipient."""
-
-
-class Parcel(NamedTuple):
-    """A message with its envelope. The addresses are as the provider gave them, so not to be trusted."""
-
-    raw: bytes
-    sender: str
-    recipients: tuple[str, ...]
-
 
 Confirm = Callable[[tuple[str, ...]], None]
 
@@ -93,7 +80,7 @@ class Maildir:
 
     def deliver(self, parcel: Parcel, verdict: Verdict, confirm: Confirm) -> None:
         self._create()  # a mail client may have deleted Junk
-        raw = _MBOX_LINE.sub(b"", parcel.raw)
+        raw = parcel.raw[preamble_length(parcel.raw) :]
         newline = "\r\n" if raw[: raw.find(b"\n")].endswith(b"\r") else "\n"
         envelope = [f"Return-Path: <{parcel.sender if _is_address(parcel.sender) else ''}>"]
         envelope += [f"X-Original-To: {address}" for address in parcel.recipients if _is_address(address)]

@@ -2,8 +2,6 @@
 
 import contextlib
 import hashlib
-import os
-import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -11,10 +9,10 @@ from spamfilter.errors import SourceError, TrainingError
 from spamfilter.service.imap.mailbox import Choices, Mailbox
 from spamfilter.service.imap.memory import Memory
 from spamfilter.service.learning import Learner
-from spamfilter.service.refreshing import keep_fresh
+from spamfilter.service.refreshing import keeping_fresh
 from spamfilter.service.retraining import refit
 from spamfilter.sources.imap import ImapInterrupted, Login, Server, connect
-from spamfilter.store.home import Home, HomeError, locked
+from spamfilter.store.home import Home, HomeError
 
 # IDLE watches the inbox alone, so Junk is looked at this often.
 LOOK_EVERY_SECONDS = 60
@@ -36,7 +34,7 @@ def run_once(server: Server, login: Login, choices: Choices, report: Report) -> 
 def watch(server: Server, login: Callable[[], Login], choices: Choices, report: Report) -> None:
     """Until interrupted. `login` is asked at each connection, since a token may have been renewed."""
     pause, next_training = None, time.monotonic()
-    with _refitting(choices.home, report):
+    with keeping_fresh(choices.home, report):
         while True:
             try:
                 with _opened(server, login(), choices, report) as mailbox:
@@ -68,9 +66,8 @@ def _train_or_say_why(mailbox: Mailbox, report: Report) -> None:
 
 @contextlib.contextmanager
 def _opened(server: Server, login: Login, choices: Choices, report: Report) -> Iterator[Mailbox]:
-    account_id = hashlib.sha256(f"{login.user}@{server.host}".lower().encode(errors="replace")).hexdigest()[
-        :16
-    ]
+    address = f"{login.user}@{server.host}".lower()
+    account_id = hashlib.sha256(address.encode(errors="replace")).hexdigest()[:16]
     with connect(server, login) as account, _alone(choices, account_id):
         yield Mailbox(account, Memory(Learner(choices.home), account_id, choices.dry_run), choices, report)
 
@@ -82,22 +79,8 @@ def _alone(choices: Choices, account_id: str) -> Iterator[None]:
         yield
         return
     home = Home(choices.home)
-    path = os.path.join(home.folder, f"imap-{account_id}.lock")
     home.create()
-    home.touch(path)
-    with locked(path, wait=False) as is_ours:
+    with home.lock(f"imap-{account_id}", wait=False) as is_ours:
         if not is_ours:
             raise SourceError("another `spamfilter imap` is at work on this account")
         yield
-
-
-@contextlib.contextmanager
-def _refitting(home: str | None, report: Report) -> Iterator[None]:
-    stop = threading.Event()
-    thread = threading.Thread(target=keep_fresh, args=(home, stop, report))
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()

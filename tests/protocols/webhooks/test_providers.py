@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.protocols.webhooks.form import MAX_FIELDS, PostError, read_form
+from spamfilter.protocols.errors import ProtocolError
+from spamfilter.protocols.webhooks.form import MAX_FIELDS, read_form
 from spamfilter.protocols.webhooks.providers import SignatureError, read_mailgun, read_postmark, read_sendgrid
 from tests import posts
 from tests.posts import LATIN_1_MAIL, MAILGUN_KEY, multipart, url_encoded
@@ -164,7 +165,7 @@ def test_a_large_url_encoded_field_keeps_its_bytes():
     ],
 )
 def test_a_malformed_post_is_named(read, post, reason):
-    with pytest.raises(PostError, match=reason):
+    with pytest.raises(ProtocolError, match=reason):
         read(*post)
 
 
@@ -197,7 +198,7 @@ def test_any_json_gives_a_message_or_a_post_error(value, name):
     )
     event = "", posts.as_bytes({"Headers": []} | value if isinstance(value, dict) else value)
     for read, post in ((read_mailgun, form), (read_sendgrid, form), (read_postmark, event)):
-        with contextlib.suppress(PostError):
+        with contextlib.suppress(ProtocolError):
             assert b"MIME-Version: 1.0" in read(*post).parcel.raw
 
 

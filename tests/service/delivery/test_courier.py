@@ -13,8 +13,9 @@ import pytest
 from spamfilter.labels import Verdict
 from spamfilter.scoring.result import Result
 from spamfilter.service.delivery.courier import Courier
+from spamfilter.service.delivery.parcel import DeliveryError, Parcel
 from spamfilter.service.delivery.record import KEPT_SECONDS, DeliveryRecord, fingerprint
-from spamfilter.service.delivery.targets import DeliveryError, Parcel, open_target
+from spamfilter.service.delivery.targets import open_target
 from tests.dovecot import Dovecot, make_certificate
 from tests.posts import LATIN_1_MAIL
 
@@ -91,6 +92,12 @@ def test_only_spam_goes_to_junk(deliver, tmp_path, verdict):
     assert message.startswith(b"Return-Path: <zoe@sender.test>\r\nX-Original-To: ann@example.test\r\nX-Spam")
     assert message.endswith(LATIN_1_MAIL) and b"forged" not in message
     assert box.stat().st_mode & 0o077 == 0
+
+
+def test_an_mbox_line_does_not_end_up_among_the_headers(deliver, tmp_path):
+    deliver(f"maildir:{tmp_path}", raw=b"From zoe@sender.test Thu Jan  1 10:00:00 2026\r\n" + LATIN_1_MAIL)
+    [message] = stored(tmp_path)
+    assert message.endswith(LATIN_1_MAIL) and b"Thu Jan  1" not in message
 
 
 def test_the_envelope_cannot_add_headers(deliver, tmp_path):
