@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
-from spamfilter.cli.options import home_option, jobs_option, json_option, model_option
+from spamfilter.cli.options import (
+    home_option,
+    jobs_option,
+    json_option,
+    model_option,
+    require_writable_folder,
+)
 from spamfilter.cli.output import say
 from spamfilter.cli.reading import exit_if_unread, labelled_sources
 from spamfilter.cli.table import say_table
@@ -31,8 +36,7 @@ def _check_report_path(_context: click.Context, _parameter: click.Parameter, pat
     # Otherwise `--report inbox.mbox`, with the report's own name forgotten, would overwrite mail.
     if not path.lower().endswith((".html", ".htm")):
         raise click.BadParameter(f"{path} does not end in .html")
-    if not os.access(os.path.dirname(path) or ".", os.W_OK):
-        raise click.BadParameter(f"the folder of {path} is missing or cannot be written to")
+    require_writable_folder(path)
     return path
 
 

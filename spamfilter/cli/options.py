@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import os
+
 import click
 
 home_option = click.option(
@@ -15,3 +17,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 jobs_option = click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes to use.  [default: one for each core]"
 )
+
+
+def require_writable_folder(path: str) -> None:
+    """For an option's callback, so that the user hears of it before the work and not after."""
+    folder = os.path.dirname(os.path.realpath(path))
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise click.BadParameter(f"the folder of {path} is missing or cannot be written to")

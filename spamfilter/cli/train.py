@@ -1,25 +1,50 @@
 """`spamfilter train`: fit, tune and say what to expect."""
 
+import os
 from collections.abc import Iterator
 
 import click
 
-from spamfilter.cli.options import home_option, jobs_option
+from spamfilter.cli.options import home_option, jobs_option, require_writable_folder
 from spamfilter.cli.output import say, show_progress
 from spamfilter.cli.reading import exit_if_unread, labelled_sources
 from spamfilter.cli.settings import Amend, settings_options
 from spamfilter.cli.summary import say_outlook, say_what_was_read
+from spamfilter.scoring.container import _MAGIC
 from spamfilter.scoring.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from spamfilter.training.fit import fit, gather
 
 
+def _check_model_path(_context: click.Context, _parameter: click.Parameter, path: str | None) -> str | None:
+    if path is None:
+        return None
+    require_writable_folder(path)
+    # Otherwise `--model inbox.mbox`, with the model's own name forgotten, would overwrite mail.
+    target = os.path.realpath(path)
+    if os.path.exists(target) and not _holds_nothing_but_a_model(target):
+        raise click.BadParameter(f"{path} exists and is not a model; choose another name")
+    return path
+
+
+def _holds_nothing_but_a_model(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        start = file.read(len(_MAGIC))
+    return start in (_MAGIC, b"")  # empty, as `mktemp` leaves it
+
+
 @click.command("train")
 @labelled_sources
 @settings_options
 @click.option(
-    "--model", "model_path", metavar="FILE", help="Fit on just these sources and write FILE; no home."
+    "--model",
+    "model_path",
+    metavar="FILE",
+    callback=_check_model_path,
+    help="Fit on just these sources and write FILE; no home.",
 )
 @click.option("--force", is_flag=True, help="Activate the new model even if it fails the check.")
 @jobs_option

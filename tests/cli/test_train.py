@@ -61,6 +61,26 @@ def test_bad_input_gets_one_line_and_the_model_stays(cli, sample_model, tmp_path
     assert Model.load(path).id == Model.load(sample_model).id
 
 
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("inbox", "not a model"), (".", "not a model"), ("no/a.model", "folder"), ("inbox/a.model", "folder")],
+)
+def test_a_wrong_model_path_is_refused_before_the_work(cli, tmp_path, name, cause):
+    mail = b"From a@example.org Thu Jan  1 00:00:00 2026\nSubject: hello\n\nDo keep this\n"
+    (tmp_path / "inbox").write_bytes(mail)
+    done = cli("train", SAMPLES, "--model", tmp_path / name, code=2)
+    assert cause in done.err and not done.out
+    assert (tmp_path / "inbox").read_bytes() == mail
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 100])
+def test_an_empty_file_or_a_damaged_model_is_replaced(cli, sample_model, tmp_path, kept_bytes):
+    path = tmp_path / "a.model"
+    path.write_bytes(sample_model.read_bytes()[:kept_bytes])
+    cli("train", SAMPLES, "--model", path)
+    assert Model.load(path).own_ham == 40
+
+
 def test_tuning_uses_only_mail_that_the_model_has_not_seen(cli, sample_model, tmp_path):
     path = shutil.copy(sample_model, tmp_path)
     assert "flatter" in cli("tune", SAMPLES, "--model", path, code=2).out
