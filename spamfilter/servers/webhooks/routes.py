@@ -17,6 +17,7 @@ from spamfilter.protocols.webhooks.providers import (
 )
 from spamfilter.scoring.result import Result
 from spamfilter.servers.access import same_secret
+from spamfilter.servers.bodies import read_body
 from spamfilter.servers.context import context
 from spamfilter.servers.log import log
 from spamfilter.servers.webhooks.config import WebhookConfig
@@ -71,7 +72,7 @@ class _Receiver:
         if secret and not same_secret(password or "", secret):
             raise _unauthorized("The webhook secret is wrong or missing.")
         try:
-            return self._readers[provider](request.content_type or "", request.get_data(cache=False))
+            return self._readers[provider](request.content_type or "", read_body())
         except SignatureError as error:
             raise _unauthorized(str(error)) from None
         except ProtocolError as error:

@@ -1,4 +1,5 @@
 import base64
+import io
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -100,6 +101,22 @@ def test_a_failed_delivery_is_503_and_its_retry_is_delivered(start, box, route):
     assert send(route).status_code == 503
     box.unlink()
     assert send(route).json["delivery"] == "done"
+
+
+def test_a_chunked_post_over_the_limit_is_refused_and_not_delivered_in_part(sample_model, box):
+    """As another WSGI server hands it over: with no length. A form that is cut short can still be read."""
+    webhooks = webhook_config(f"maildir:{box}", SECRET, None)
+    app = create_app(ServerConfig(model_path=str(sample_model), webhooks=webhooks, max_bytes=2000))
+    content_type, body = posts.url_encoded({"recipient": "ann@example.test", "body-mime": MAIL * 50})
+    answer = app.test_client().post(
+        "/webhooks/mailgun/mime",
+        input_stream=io.BytesIO(body),
+        content_type=content_type,
+        auth=("provider", SECRET),
+        headers={"Transfer-Encoding": "chunked"},
+        environ_overrides={"wsgi.input_terminated": True},
+    )
+    assert answer.status_code == 413 and not delivered(box)
 
 
 def test_mailgun_needs_its_signature_even_with_the_secret(start):
