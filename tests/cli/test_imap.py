@@ -214,6 +214,14 @@ def test_learning_from_an_archive_does_not_make_new_mail_ham(user):
     assert labels(let_through) == [None]
 
 
+def test_a_rescue_counts_after_a_run_on_an_archive(user):
+    rescued = user.receive(letter("ham", "spam"), "Junk")
+    run(user, inbox="Trash")
+    user.move(rescued, "Junk", "INBOX")
+    run(user)
+    assert labels(rescued) == [Label.HAM]
+
+
 def test_a_dry_run_changes_nothing(user, home):
     def everything():
         files = {path.name: path.read_bytes() for path in home.iterdir() if "sqlite-" not in path.name}

@@ -60,6 +60,7 @@ class Mailbox:
         """Note what has changed, and learn the user's moves as corrections."""
         inbox, junk = self._names[Place.INBOX], self._names[Place.JUNK]
         is_sequel = self._memory.last_looked_at(inbox, junk)
+        is_same_junk = not self._memory.knows_another_junk(junk)
         if not is_sequel:
             self._report(f"Taking stock of {inbox} and {junk}.")
         # Junk first, so that a message rescued meanwhile is known to have been there.
@@ -76,11 +77,11 @@ class Mailbox:
                 continue  # in both folders: a move by copying is not over until the old copy goes
             elif before.place is Place.UNCLEAR:
                 found[key] = Sighting(place, before.stage)
-            elif not is_sequel:  # other folders were named; the message did not move
-                found[key] = Sighting(place, Stage.DUE)
-            else:
+            elif is_sequel or (place is Place.INBOX and is_same_junk):
                 found[key] = Sighting(place, Stage.DONE)
                 moved[place].append(key)
+            else:  # other folders were named, so the message may not have moved
+                found[key] = Sighting(place, Stage.DUE)
         for place, keys in moved.items():
             self._correct(place, keys)
         self._memory.close_look(found, self._listings[Place.INBOX].folder, self._listings[Place.JUNK].folder)

@@ -50,6 +50,10 @@ class Memory:
     def knows_inbox(self, name: str) -> bool:
         return _inbox_note(name) in self._notes
 
+    def knows_another_junk(self, name: str) -> bool:
+        """Whether a sighting in Junk may refer to some other folder than this."""
+        return self._notes.get("only junk", name) != name
+
     def sighting(self, key: str) -> Sighting | None:
         place, _, stage = self._notes.get(f"mail {key}", "").partition(" ")
         return Sighting(Place(place), Stage(stage)) if place else None
@@ -83,6 +87,7 @@ class Memory:
         extent = {
             "folders": repr((inbox.name, junk.name)),
             _inbox_note(inbox.name): "known",
+            "only junk": "" if self.knows_another_junk(junk.name) else junk.name,
             f"next {Place.JUNK}": str(junk.next_uid),
         }
         self.record(sightings, extent)
