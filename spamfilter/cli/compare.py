@@ -12,7 +12,7 @@ import click
 
 from spamfilter.cli.options import jobs_option, json_option
 from spamfilter.cli.output import say, show_progress, warn
-from spamfilter.cli.reading import exit_if_unread, labelled_sources
+from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
 from spamfilter.cli.settings import Amend, feature_and_target_options
 from spamfilter.cli.table import say_table
 from spamfilter.labels import Label
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from spamfilter.training.reports.comparison import Comparison
 
 
-@click.command("compare")
+@click.command("compare", cls=LabelledCommand)
 @labelled_sources
 @click.option(
     "--classifier",

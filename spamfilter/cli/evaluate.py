@@ -16,7 +16,7 @@ from spamfilter.cli.options import (
     require_writable_folder,
 )
 from spamfilter.cli.output import say
-from spamfilter.cli.reading import exit_if_unread, labelled_sources
+from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
 from spamfilter.cli.table import say_table
 from spamfilter.files import write_atomically
 from spamfilter.labels import Verdict
@@ -40,7 +40,7 @@ def _check_report_path(_context: click.Context, _parameter: click.Parameter, pat
     return path
 
 
-@click.command("evaluate")
+@click.command("evaluate", cls=LabelledCommand)
 @labelled_sources
 @click.option(
     "--report",

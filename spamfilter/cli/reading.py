@@ -1,6 +1,7 @@
 """The options of every command that reads mail."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -32,6 +33,20 @@ _SOURCE_OPTIONS = (
         "--include-filtered", is_flag=True, help="Also take an account's Junk that this filter called spam."
     ),
 )
+
+
+class LabelledCommand(click.Command):
+    """Refuses `--spam inbox/*`: only the first file would be spam, and the rest would pass for ham."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for option, first, second in zip(args, args[1:], args[2:], strict=False):
+            side_by_side = os.path.dirname(first) == os.path.dirname(second)
+            if option in ("--ham", "--spam") and side_by_side and all(map(os.path.isfile, (first, second))):
+                raise click.UsageError(
+                    f"{option} takes one source, so it would not apply to {second}: name the folder, "
+                    f"or repeat {option}. A source with labels of its own goes before {option}"
+                )
+        return super().parse_args(ctx, args)
 
 
 def reading_options(command: _Command) -> _Command:

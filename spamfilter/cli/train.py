@@ -1,19 +1,21 @@
 """`spamfilter train`: fit, tune and say what to expect."""
 
 import os
+import sys
 from collections.abc import Iterator
 
 import click
 
 from spamfilter.cli.options import home_option, jobs_option, require_writable_folder
 from spamfilter.cli.output import say, show_progress
-from spamfilter.cli.reading import exit_if_unread, labelled_sources
+from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
 from spamfilter.cli.settings import Amend, settings_options
 from spamfilter.cli.summary import say_outlook, say_what_was_read
 from spamfilter.scoring.container import _MAGIC
 from spamfilter.scoring.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
+from spamfilter.training.corpus import Corpus
 from spamfilter.training.fit import fit, gather
 
 
@@ -36,7 +38,7 @@ def _holds_nothing_but_a_model(path: str) -> bool:
     return start in (_MAGIC, b"")  # empty, as `mktemp` leaves it
 
 
-@click.command("train")
+@click.command("train", cls=LabelledCommand)
 @labelled_sources
 @settings_options
 @click.option(
@@ -68,6 +70,14 @@ def command(
       spamfilter train --ham ~/mail/inbox --spam ~/mail/junk
       spamfilter train sms.csv --classifier logistic --model sms.model
     """
+
+    def before_fit(corpus: Corpus) -> None:
+        try:
+            say_what_was_read(reader, corpus)
+        except BrokenPipeError:
+            # `train | head` is run for its model, so the work goes on unheard.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
     try:
         if model_path is None:
             from spamfilter.service.retraining import train_home
@@ -79,7 +89,7 @@ def command(
                 force=force,
                 jobs=jobs,
                 progress=show_progress,
-                before_fit=lambda corpus: say_what_was_read(reader, corpus),
+                before_fit=before_fit,
             )
         elif mails is None:
             raise click.UsageError(
@@ -88,12 +98,15 @@ def command(
         else:
             chosen, path, notes = settings(Settings()), model_path, []
             corpus = gather(mails, chosen, jobs, show_progress)
-            say_what_was_read(reader, corpus)
+            before_fit(corpus)
             model = fit(corpus, chosen, jobs, show_progress)
             model.save(path)
     finally:
         show_progress()
+    say_outlook(model, path, corpus)
+    # Last, where a warning of swapped folders will be seen.
+    if notes:
+        say()
     for note in notes:
         say(note)
-    say_outlook(model, path, corpus)
     exit_if_unread(reader)

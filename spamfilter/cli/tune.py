@@ -7,7 +7,7 @@ import numpy as np
 
 from spamfilter.cli.options import home_option, jobs_option
 from spamfilter.cli.output import say, show_progress
-from spamfilter.cli.reading import exit_if_unread, labelled_sources
+from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
 from spamfilter.cli.settings import Amend, target_options
 from spamfilter.cli.summary import say_outlook, say_what_was_read
 from spamfilter.errors import TrainingError
@@ -19,7 +19,7 @@ from spamfilter.training.corpus import collect, margins
 from spamfilter.training.threshold import retune
 
 
-@click.command("tune")
+@click.command("tune", cls=LabelledCommand)
 @labelled_sources
 @target_options
 @click.option("--model", "model_path", metavar="FILE", help="Tune this file instead of the active model.")

@@ -1,5 +1,6 @@
 """Fitting a model on everything in the home, and activating it if it passes the check."""
 
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -19,7 +20,7 @@ from spamfilter.service.status import lacking_for_first_refit
 from spamfilter.sources.item import Mail
 from spamfilter.store import messages, versions
 from spamfilter.store.database import read_state, set_state
-from spamfilter.store.home import file_version
+from spamfilter.store.home import HomeError, file_version
 from spamfilter.store.messages import Standing
 from spamfilter.store.publishing import publish_model
 from spamfilter.training.corpus import Corpus
@@ -51,24 +52,31 @@ def train_home(
     """
     learner = Learner(home)
     database = learner.database
-    if mails is None and not database.exists():
-        raise TrainingError(f"{database.home.folder} holds no mail yet; name some with --ham and --spam")
+    folder = database.home.folder
+    if mails is None and not any(learner.counts()):
+        raise TrainingError(
+            f"{folder} holds no mail yet (a training that failed or was stopped stores none); "
+            "name some with --ham and --spam"
+        )
+    if os.path.exists(folder) and not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise HomeError(f"the home {folder} is not a folder that this user can write to")
     database.home.create()
-    with tempfile.TemporaryFile(dir=database.home.folder) as spool:
+    with tempfile.TemporaryFile(dir=folder) as spool:
         batch = Batch(spool, mails or (), jobs)
         with database.refitting(wait=True):
             attempt = _Attempt(learner, batch, force)
             notes = [] if mails is None else [batch.describe(attempt.kept)]
             wanted = settings(attempt.settings)
+            corpus = gather(attempt.mail(), wanted, jobs, progress)
+            # Before any refusal, as what was read and skipped is often its cause.
+            if before_fit:
+                before_fit(corpus)
             if not force:
                 check.labels(attempt.baseline, attempt.labels)
             if shortage := lacking(*attempt.counts()):
                 with database.writing() as connection:
                     messages.add_training_mail(connection, batch.distinct())
                 raise TrainingError(f"{shortage}. The home keeps what it has been given")
-            corpus = gather(attempt.mail(), wanted, jobs, progress)
-            if before_fit:
-                before_fit(corpus)
             model = fit(corpus, wanted, jobs, progress)
             if not force:
                 attempt.check(model, corpus)

@@ -81,6 +81,44 @@ def test_an_empty_file_or_a_damaged_model_is_replaced(cli, sample_model, tmp_pat
     assert Model.load(path).own_ham == 40
 
 
+def test_too_little_mail_still_gets_its_account(cli, tmp_path):
+    spam = fresh_spam(tmp_path)
+    (spam / ".DS_Store").write_bytes(b"\0")
+    done = cli("train", "--spam", spam, "--ham", spam / "0", code=2)
+    assert "20 more ham" in done.err
+    for phrase in ("Read 25 spam", "Skipped 1", "both ham and spam, so left out: 1"):
+        assert phrase in done.out
+
+
+def test_a_failed_first_training_leaves_neither_mail_nor_options(cli):
+    cli("train", SAMPLES, "--param", "C=-1", code=2)
+    assert "holds no mail yet" in cli("train", code=2).err
+    cli("train", SAMPLES)
+
+
+def test_a_home_that_cannot_be_written_is_named(cli, home):
+    home.write_text("a file")
+    assert f"the home {home} is not a folder" in cli("train", SAMPLES, code=2).err
+
+
+def test_training_outlasts_the_reader_of_its_output(home):
+    gone, pipe = os.pipe()
+    os.close(gone)
+    subprocess.run([COMMAND, "train", SAMPLES], stdout=pipe)
+    os.close(pipe)
+    assert Model.load(home / "active.model").own_ham == 40
+
+
+def test_a_warning_of_swapped_folders_comes_last(cli):
+    assert cli("train", "--ham", SAMPLES / "spam", "--spam", SAMPLES / "ham").out.endswith("swapped?\n")
+
+
+@pytest.mark.parametrize("command", ["train", "tune", "evaluate", "compare"])
+def test_a_wildcard_after_a_label_is_refused(cli, home, command):
+    assert "takes one source" in cli(command, "--ham", *(SAMPLES / "spam").iterdir(), code=2).err
+    assert not home.exists()
+
+
 def test_tuning_uses_only_mail_that_the_model_has_not_seen(cli, sample_model, tmp_path):
     path = shutil.copy(sample_model, tmp_path)
     assert "flatter" in cli("tune", SAMPLES, "--model", path, code=2).out
