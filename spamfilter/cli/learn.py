@@ -72,6 +72,9 @@ def command(
         if given > changed
         else ""
     )
+    for line in reader.summary():
+        if line.startswith("Skipped"):
+            say(line)
     say(f"Forgot {messages}{rest}" if forget else f"Learned {messages} as {label}{rest}")
     exit_if_unread(reader)
 

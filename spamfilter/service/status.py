@@ -1,5 +1,6 @@
 """What is active, what it rests on, and what is lacking."""
 
+import os
 from typing import NamedTuple
 
 from spamfilter.errors import SpamFilterError
@@ -51,6 +52,8 @@ def status(home: str | None, model_path: str | None) -> Status:
             since_fit = state.revision - state.fitted_revision
             summary = HomeStatus(database.home.folder, database.name, *counts, since_fit)
             wants = _wants(model.is_starter, counts, state)
+            if not os.path.isdir(summary.folder):
+                wants.insert(0, f"the home {summary.folder} does not exist; `train` or `learn` creates it")
             if state.active not in (None, model.id) or (state.revision and corrections_are_behind(database)):
                 problems.append("this home's files are behind its database; run `spamfilter models sync`")
         except SpamFilterError as error:

@@ -33,6 +33,19 @@ def test_learn_refuses_bad_input(cli, home, arguments):
     assert not home.exists()
 
 
+def test_learn_says_what_it_skipped(cli, tmp_path):
+    table = tmp_path / "mixed.csv"
+    table.write_text("label,text\nspam,Claim your prize now\nham,See you at lunch today\n")
+    skipped, learned = cli("learn", "--spam", table).out.splitlines()
+    assert skipped.startswith("Skipped 1") and learned == "Learned 1 message as spam"
+
+
+def test_status_says_that_a_home_does_not_exist(cli, home):
+    assert f"{home} does not exist" in cli("status").out
+    home.mkdir()
+    assert "does not exist" not in cli("status").out
+
+
 def test_forwarded_spam_is_learned_without_its_covering_note(cli):
     note, spam = EmailMessage(), mails(spam=2)
     note["From"] = "colleague@work.example"
