@@ -26,7 +26,7 @@ Reply = tuple[int, list[tuple[str, str]], bytes]
 
 _JSON = [("Content-Type", "application/json")]
 # These wait for a database or a relay. With threads of their own, they cannot hold up scoring.
-_WAITING_PATHS = ("/webhooks/", "/v1/learn", "/learn")
+_WAITING_PATHS = ("/webhooks/", "/v1/learn", "/learn", "/page/teach", "/page/relabel/", "/page/rollback")
 
 
 class _Unread(io.RawIOBase):

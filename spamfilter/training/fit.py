@@ -62,5 +62,5 @@ def fit(
     if not np.isfinite(margins).all():
         raise TrainingError(f"{settings.classifier} gives no finite margins with these parameters")
     held_out = HeldOut(margins, corpus.is_spam, corpus.ids)
-    thresholds = choose_thresholds(held_out, settings)
+    thresholds = choose_thresholds(held_out, settings, scorer)
     return Model(settings, scorer, thresholds, calibrate(held_out), held_out, corpus.ids)

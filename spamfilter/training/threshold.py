@@ -6,14 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.errors import TrainingError
-from spamfilter.scoring.model import HeldOut, Model, Thresholds
+from spamfilter.scoring.linear import LinearScorer
+from spamfilter.scoring.model import HeldOut, Model, Scorer, Thresholds
 from spamfilter.scoring.settings import Settings, Target
 from spamfilter.training.calibration import calibrate
+from spamfilter.training.classifiers import CLASSIFIERS
 
 CONFIDENCE = 0.95
 MIN_PER_CLASS = 20
 # As margins of the linear SVM, which puts its training ham at -1 and its spam at 1.
 _UNSURE_FROM = -0.2
+_USUAL_BIAS = 0.25
 _USUAL_HAM, _USUAL_SPAM = -1.15, 0.9
 
 
@@ -66,7 +69,7 @@ def spam_share(held_out: HeldOut, target: Target) -> float:
     return target.spam_share or float(held_out.is_spam.mean())
 
 
-def choose_thresholds(held_out: HeldOut, settings: Settings) -> Thresholds:
+def choose_thresholds(held_out: HeldOut, settings: Settings, scorer: Scorer | None = None) -> Thresholds:
     target = settings.target
     check_target(target)
     ham, spam = np.sort(held_out.margins[~held_out.is_spam]), np.sort(held_out.margins[held_out.is_spam])
@@ -75,7 +78,11 @@ def choose_thresholds(held_out: HeldOut, settings: Settings) -> Thresholds:
         # No threshold can prove the target, so it is at least kept on this mail, and the floor does the rest.
         lost = int(len(ham) * target.max_ham_loss)
     zero, unit = _margin_scale(ham, spam, settings)
-    cut = max(float(ham[-1 - lost]), zero + unit * _floor(len(ham), target.max_ham_loss))
+    floor = zero + unit * _floor(len(ham), target.max_ham_loss)
+    if isinstance(scorer, LinearScorer) and CLASSIFIERS[settings.classifier].by_boundary:
+        # Mail unlike any seen scores about the bias, which far more spam than ham drives up.
+        floor += max(scorer.bias - (zero + unit * _USUAL_BIAS), 0.0)
+    cut = max(float(ham[-1 - lost]), floor)
     if target.min_precision:
         cut = _raise_for_precision(cut, ham, spam, target.min_precision, spam_share(held_out, target))
     return Thresholds(zero + unit * _UNSURE_FROM, cut)
@@ -127,5 +134,5 @@ def retune(model: Model, target: Target, held_out: HeldOut | None = None) -> Mod
         require_enough(held_out.is_spam)
         calibration, is_starter = calibrate(held_out), False
     settings = model.settings._replace(target=target)
-    thresholds = choose_thresholds(held_out, settings)
+    thresholds = choose_thresholds(held_out, settings, model.scorer)
     return Model(settings, model.scorer, thresholds, calibration, held_out, model.fitted_on, is_starter)
