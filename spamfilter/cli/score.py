@@ -55,6 +55,8 @@ def command(
       spamfilter score ~/Maildir
       spamfilter score --explain --text "You have won a prize"
     """
+    if not sources and not texts and sys.stdin.isatty():
+        raise click.UsageError("name some mail, give --text, or pipe a message to standard input")
     active = ActiveFilter(None if model_path else home, model_path)
     mails: Iterable[Mail] = [Mail("text", compose(text)) for text in texts]
     if sources or not texts:

@@ -11,7 +11,7 @@ from spamfilter.cli.output import say, show_progress
 from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
 from spamfilter.cli.settings import Amend, settings_options
 from spamfilter.cli.summary import say_outlook, say_what_was_read
-from spamfilter.scoring.container import _MAGIC
+from spamfilter.scoring.container import MAGIC
 from spamfilter.scoring.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
@@ -34,8 +34,8 @@ def _holds_nothing_but_a_model(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        start = file.read(len(_MAGIC))
-    return start in (_MAGIC, b"")  # empty, as `mktemp` leaves it
+        start = file.read(len(MAGIC))
+    return start in (MAGIC, b"")  # empty, as `mktemp` leaves it
 
 
 @click.command("train", cls=LabelledCommand)

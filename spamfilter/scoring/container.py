@@ -11,7 +11,7 @@ from xxhash import xxh3_128_digest
 from spamfilter.errors import ModelError
 
 FORMAT_VERSION = 1
-_MAGIC = b"SPAMFILT"
+MAGIC = b"SPAMFILT"
 _PREFIX = struct.Struct("<8sII")  # magic, format version, length of the header
 _CHECKSUM_BYTES = 16
 _ALIGNMENT = 16
@@ -25,12 +25,12 @@ def pack(header: dict[str, Any], arrays: Arrays) -> bytes:
     text = json.dumps({**header, "arrays": layout}, sort_keys=True).encode()
     blocks = [text, *(array.tobytes() for array in stored.values())]
     padded = [piece for block in blocks for piece in (block, bytes(-len(block) % _ALIGNMENT))]
-    body = b"".join([_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(text)), *padded])
+    body = b"".join([_PREFIX.pack(MAGIC, FORMAT_VERSION, len(text)), *padded])
     return body + xxh3_128_digest(body)
 
 
 def unpack(data: bytes) -> tuple[dict[str, Any], Arrays]:
-    if len(data) < _PREFIX.size + _CHECKSUM_BYTES or not data.startswith(_MAGIC):
+    if len(data) < _PREFIX.size + _CHECKSUM_BYTES or not data.startswith(MAGIC):
         raise ModelError("not a spamfilter model, or a damaged one")
     _, version, length = _PREFIX.unpack_from(data)
     if version > FORMAT_VERSION:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from spamfilter.errors import SpamFilterError
 from spamfilter.service.active import ActiveFilter
 from spamfilter.service.learning import Learner
+from spamfilter.service.policy import HAM_TO_REJECT
 from spamfilter.store.database import State
 from spamfilter.store.messages import Counts
 from spamfilter.store.publishing import corrections_are_behind
@@ -13,7 +14,7 @@ from spamfilter.training.outlook import describe
 from spamfilter.training.threshold import lacking
 
 # Nobody looks over a background refit, so the first one needs enough ham to show a loss under 1%.
-FIRST_REFIT_HAM, FIRST_REFIT_SPAM = 299, 50
+FIRST_REFIT_HAM, FIRST_REFIT_SPAM = HAM_TO_REJECT, 50
 
 
 class HomeStatus(NamedTuple):

@@ -189,4 +189,4 @@ def _postgresql(text: str) -> sa.Engine:
     try:
         return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, max_overflow=-1)
     except ImportError as error:
-        raise HomeError("PostgreSQL needs its driver: pip install 'spamfilter[postgresql]'") from error
+        raise HomeError("PostgreSQL needs its driver: pip install 'psycopg[binary]'") from error

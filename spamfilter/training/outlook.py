@@ -48,7 +48,7 @@ def outlook(model: Model) -> Outlook:
     )
 
 
-def percent(share: float) -> str:
+def _short_percent(share: float) -> str:
     """Short, but never rounded to none or all."""
     if 0.99 < share < 1:
         return f"{100 - float(f'{100 - share * 100:.2g}'):.10g}%"
@@ -61,16 +61,16 @@ def describe(model: Model) -> list[str]:
     lines = [
         f"What to expect, measured on {whose}:",
         f"  Ham lost:     {seen.ham_lost:,} of {seen.ham:,}; "
-        f"at most {percent(seen.ham_loss_bound)} with 95% confidence",
-        f"  Spam caught:  {percent(seen.spam_caught)} of {seen.spam:,}",
-        f"  Unsure:       {percent(seen.ham_unsure)} of ham and {percent(seen.spam_unsure)} of spam; "
+        f"at most {_short_percent(seen.ham_loss_bound)} with 95% confidence",
+        f"  Spam caught:  {_short_percent(seen.spam_caught)} of {seen.spam:,}",
+        f"  Unsure:       {_short_percent(seen.ham_unsure)} of ham and {_short_percent(seen.spam_unsure)} of spam; "
         "it stays in the inbox",
     ]
     if seen.precision is not None:
         lines.append(
-            f"  Precision:    {percent(seen.precision)}, if {percent(seen.spam_share)} of mail is spam"
+            f"  Precision:    {_short_percent(seen.precision)}, if {_short_percent(seen.spam_share)} of mail is spam"
         )
-    goal = f"The target of losing at most {percent(target.max_ham_loss)} of ham"
+    goal = f"The target of losing at most {_short_percent(target.max_ham_loss)} of ham"
     if seen.target_proved:
         lines.append(f"{goal} is met.")
     else:

@@ -1,5 +1,6 @@
 import json
 import os
+import pty
 import subprocess
 import sys
 
@@ -41,6 +42,16 @@ def test_check_exits_1_for_spam_only(cli, sample_model):
 def test_a_fault_is_one_line_and_never_looks_like_a_verdict(cli, arguments):
     done = cli("score", "--check", *arguments, code=2)
     assert not done.out and len(done.err.splitlines()) == 1
+
+
+def test_a_mistyped_command_gets_a_suggestion(cli):
+    assert "'score'" in cli("scor", code=2).err
+
+
+def test_a_terminal_is_not_waited_on():
+    _, terminal = pty.openpty()
+    done = subprocess.run([COMMAND, "score"], stdin=terminal, capture_output=True, timeout=30)
+    assert done.returncode == 2 and b"--text" in done.stderr
 
 
 def test_an_undeclared_byte_under_the_c_locale(cli):
