@@ -58,18 +58,17 @@ def _short_percent(share: float) -> str:
 def describe(model: Model) -> list[str]:
     seen, target = outlook(model), model.settings.target
     whose = "public and written mail, not yours" if model.is_starter else "mail that it was not fitted on"
+    shares = (seen.ham_loss_bound, seen.spam_caught, seen.ham_unsure, seen.spam_unsure)
+    bound, caught, ham_unsure, spam_unsure = map(_short_percent, shares)
     lines = [
         f"What to expect, measured on {whose}:",
-        f"  Ham lost:     {seen.ham_lost:,} of {seen.ham:,}; "
-        f"at most {_short_percent(seen.ham_loss_bound)} with 95% confidence",
-        f"  Spam caught:  {_short_percent(seen.spam_caught)} of {seen.spam:,}",
-        f"  Unsure:       {_short_percent(seen.ham_unsure)} of ham and {_short_percent(seen.spam_unsure)} of spam; "
-        "it stays in the inbox",
+        f"  Ham lost:     {seen.ham_lost:,} of {seen.ham:,}; at most {bound} with 95% confidence",
+        f"  Spam caught:  {caught} of {seen.spam:,}",
+        f"  Unsure:       {ham_unsure} of ham and {spam_unsure} of spam; it stays in the inbox",
     ]
     if seen.precision is not None:
-        lines.append(
-            f"  Precision:    {_short_percent(seen.precision)}, if {_short_percent(seen.spam_share)} of mail is spam"
-        )
+        precision, assumed = map(_short_percent, (seen.precision, seen.spam_share))
+        lines.append(f"  Precision:    {precision}, if {assumed} of mail is spam")
     goal = f"The target of losing at most {_short_percent(target.max_ham_loss)} of ham"
     if seen.target_proved:
         lines.append(f"{goal} is met.")
