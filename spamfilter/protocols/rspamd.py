@@ -12,14 +12,14 @@ from spamfilter.protocols.rows import rows
 from spamfilter.scoring.result import verdict_headers
 from spamfilter.service.policy import REJECTION, Judgement
 
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # To Rspamd's clients `required_score` is the level for rejecting. This is its stock value, above any of ours.
 _REQUIRED_SCORE = 15.0
 _EXTENSION_NAME = re.compile(rb"^x-[!-9;-~]++(?=[ \t]*+:)", re.IGNORECASE | re.MULTILINE)
 
 
 def message_from(body: bytes, max_bytes: int) -> bytes:
-    if not body.startswith(_ZSTD_MAGIC):
+    if not body.startswith(ZSTD_MAGIC):
         return body
     import zstandard
 

@@ -16,10 +16,12 @@ from granian.rsgi.types import RSGIProtocolClosed, RSGIReadError
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, RequestTimeout
 from werkzeug.test import run_wsgi_app
 
+from spamfilter.protocols.rspamd import ZSTD_MAGIC
 from spamfilter.servers.access import refusal
 from spamfilter.servers.api import scored
 from spamfilter.servers.context import Context
 from spamfilter.servers.intake import SMALL_BYTES, Intake, Slot
+from spamfilter.servers.mail_servers import checked
 
 Environ = dict[str, Any]
 Reply = tuple[int, list[tuple[str, str]], bytes]
@@ -85,20 +87,25 @@ class Gateway:
         return RequestEntityTooLarge("The request is over the size limit.")
 
     def _shortcut(self, environ: Environ, body: bytes | HTTPException) -> Reply | None:
-        """Flask's dispatch costs nearly as much as scoring, so the commonest request goes straight there."""
+        """Flask's dispatch costs nearly as much as scoring, so the commonest requests go straight there."""
         if not (
-            environ["PATH_INFO"] == "/v1/score"
+            environ["PATH_INFO"] in ("/v1/score", "/checkv2")
             and environ["REQUEST_METHOD"] == "POST"
             and not environ["QUERY_STRING"]
             and isinstance(body, bytes)
             and 0 < len(body) <= SMALL_BYTES
+            and not body.startswith(ZSTD_MAGIC)
             and "json" not in environ.get("CONTENT_TYPE", "").lower()
             and "HTTP_CONTENT_ENCODING" not in environ
             and refusal(self._service.config, environ) is None
         ):
             return None
         try:
-            return 200, _JSON, json.dumps(scored(self._service, body)).encode() + b"\n"
+            if environ["PATH_INFO"] == "/checkv2":
+                answer = checked(self._service, body, environ.get("HTTP_QUEUE_ID"))
+            else:
+                answer = scored(self._service, body)
+            return 200, _JSON, json.dumps(answer).encode() + b"\n"
         except Exception:
             return None  # the app meets the same fault, and reports it
 

@@ -9,9 +9,13 @@ from spamfilter.protocols import rspamd, stalwart
 from spamfilter.protocols.documents import read_object
 from spamfilter.servers.access import require_access, require_token
 from spamfilter.servers.bodies import read_body
-from spamfilter.servers.context import context
+from spamfilter.servers.context import Context, context
 
 blueprint = Blueprint("mail_servers", __name__)
+
+
+def checked(service: Context, raw: bytes, queue_id: str | None) -> Mapping[str, object]:
+    return rspamd.check_reply(raw, service.judge(raw, "rspamd", explain=True, queue_id=queue_id))
 
 
 @blueprint.get("/ping")
@@ -22,9 +26,7 @@ def ping() -> Response:
 @blueprint.post("/checkv2")
 def check() -> Mapping[str, object]:
     require_access()
-    raw = _rspamd_message()
-    judgement = context().judge(raw, "rspamd", explain=True, queue_id=request.headers.get("Queue-Id"))
-    return rspamd.check_reply(raw, judgement)
+    return checked(context(), _rspamd_message(), request.headers.get("Queue-Id"))
 
 
 @blueprint.post("/learnspam", defaults={"label": Label.SPAM})

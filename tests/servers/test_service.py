@@ -63,6 +63,11 @@ def test_one_message_gets_one_verdict_through_every_interface(service, cli, deci
     assert exchange(service.spamd, spamd_request("PROCESS", SPAM)).endswith(b"\r\n\r\n" + filtered)
 
 
+def test_rspamds_shortcut_answers_as_the_app_does(service):
+    raw = b"Subject: Prize\n\nClaim your prize"
+    assert service.json("POST", "/checkv2", raw) == service.json("POST", "/checkv2?through=flask", raw)
+
+
 def test_the_shortcut_answers_as_the_app_does(service):
     assert service.score(SPAM) == service.json("POST", "/v1/score?explain=false", SPAM)
     assert service.request("POST", "/v1/score", SPAM)[0] == 401
