@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from spamfilter.errors import SourceError
 from spamfilter.sources import opening
+from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from tests.sources.made import ENVELOPE, emlx, mbox, message, raws, tar, write, zipped
 
@@ -40,18 +41,18 @@ def piped(monkeypatch, data):
 @pytest.mark.parametrize("text", TEXTS)
 def test_named_or_piped_text_is_one_message_as_it_is(tmp_path, monkeypatch, text):
     assert raws(write(tmp_path, {"note": text}) / "note") == [text]
-    assert piped(monkeypatch, text) == [("-", text, None)]
+    assert piped(monkeypatch, text) == [Mail("-", text)]
 
 
 def test_a_delivery_on_standard_input_is_one_message(monkeypatch):
     raw = message("one", "Hello\n\nFrom here on\nNote: all is well\n")
-    assert piped(monkeypatch, ENVELOPE + raw) == [("-", raw, None)]
+    assert piped(monkeypatch, ENVELOPE + raw) == [Mail("-", raw)]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_mailbox_on_standard_input(monkeypatch, pack):
     found = piped(monkeypatch, pack(mbox(message("a"), message("b"))))
-    assert found == [("-:1", message("a"), None), ("-:2", message("b"), None)]
+    assert found == [Mail("-:1", message("a")), Mail("-:2", message("b"))]
 
 
 def test_folders_are_read_in_natural_order(tmp_path):
