@@ -1,8 +1,11 @@
-"""Measures ranking and thresholds on splits laid out as NAME/{train,test}/{ham,spam}.
+"""Measures ranking and verdicts on splits laid out as NAME/{train,test}/{ham,spam}.
 
 python scripts/accuracy.py CORPORA                   # report: fit on train, measure on test
 python scripts/accuracy.py CORPORA --inside-train    # for choosing features and settings
 python scripts/accuracy.py CORPORA --per-class 50    # a point of the learning curve
+python scripts/accuracy.py CORPORA --also SPLIT      # one more split, left out of the means
+
+A second table has the share of every other split's ham that each model calls spam.
 """
 
 from collections.abc import Iterator
@@ -11,9 +14,9 @@ from pathlib import Path
 import click
 import numpy as np
 
-from spamfilter import Label, Model, Settings
+from spamfilter import Label, Model, Settings, Verdict
 from spamfilter.cli.settings import Amend, settings_options
-from spamfilter.features.vectorise import vectorise
+from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
 from spamfilter.sources.reader import Reader
 from spamfilter.training.corpus import Corpus, collect
@@ -21,6 +24,12 @@ from spamfilter.training.fit import fit
 from spamfilter.training.metrics import missed_at, roc_auc
 
 DRAWS = 5
+Half = dict[str, tuple[Message, bool]]  # by source: the message, and whether it is spam
+
+
+def read(folder: Path) -> Half:
+    """Every message counts, repeats included, as they do for the peers."""
+    return {m.source: (parse(m.raw), m.label is Label.SPAM) for m in Reader().read_labelled([folder])}
 
 
 def trials(corpus: Corpus, inside_train: bool, per_class: int | None) -> Iterator[tuple[Corpus, Corpus]]:
@@ -36,27 +45,17 @@ def trials(corpus: Corpus, inside_train: bool, per_class: int | None) -> Iterato
             yield corpus.subset(drawn), corpus.subset(~part)
 
 
-def measure(split: Path, settings: Settings, inside_train: bool, per_class: int | None) -> np.ndarray:
-    corpus = collect(Reader().read_labelled([split / "train"]), settings.features)
-    # Every test message counts, repeats included, as they do for the peers.
-    mails = [] if inside_train else list(Reader().read_labelled([split / "test"]))
-    test = [(vectorise(parse(mail.raw), settings.features), mail.label is Label.SPAM) for mail in mails]
-    rows = []
-    for fitted, rest in trials(corpus, inside_train, per_class):
-        model = Model.from_bytes(fit(fitted, settings).to_bytes())
-        later = test or [(example.vector, example.is_spam) for example in rest.examples]
-        margins = np.array([model.scorer.margin(vector) for vector, _ in later])
-        is_spam = np.array([is_spam for _, is_spam in later])
-        flagged = margins > model.thresholds.spam
-        unsure = (margins > model.thresholds.unsure) & ~flagged
-        shares = [
-            1 - roc_auc(margins, is_spam),
-            missed_at(margins, is_spam, 0.001),
-            1 - flagged[is_spam].mean(),
-            unsure[~is_spam].mean(),
-        ]
-        rows.append([*(100 * np.array(shares)), flagged[~is_spam].sum(), (~is_spam).sum()])
-    return np.mean(rows, axis=0)
+def measure(model: Model, later: list[tuple[Message, bool]]) -> list[float]:
+    results = model.score_messages([message for message, _ in later])
+    margins, is_spam = [result.margin for result in results], np.array([is_spam for _, is_spam in later])
+    flagged, unsure = (np.array([r.verdict is v for r in results]) for v in (Verdict.SPAM, Verdict.UNSURE))
+    shares = [
+        1 - roc_auc(margins, is_spam),
+        missed_at(margins, is_spam, 0.001),
+        1 - flagged[is_spam].mean(),
+        unsure[~is_spam].mean(),
+    ]
+    return [*(100 * np.array(shares)), flagged[~is_spam].sum(), (~is_spam).sum()]
 
 
 def line(name: str, row: np.ndarray) -> str:
@@ -64,19 +63,38 @@ def line(name: str, row: np.ndarray) -> str:
     return f"| {name} | {area:.3f} | {at_cut:.1f} | {lost:g} of {ham:,.0f} | {missed:.1f} | {unsure:.1f} |"
 
 
+def ham_lost(model: Model, half: Half) -> str:
+    results = model.score_messages([message for message, is_spam in half.values() if not is_spam])
+    return f"{np.mean([result.verdict is Verdict.SPAM for result in results]):.2%}"
+
+
 @click.command(help=__doc__)
 @click.argument("corpora", type=click.Path(exists=True, path_type=Path))
+@click.option("--also", multiple=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--inside-train", is_flag=True)
 @click.option("--per-class", type=int)
 @settings_options
-def main(corpora: Path, inside_train: bool, per_class: int | None, settings: Amend) -> None:
+def main(
+    corpora: Path, also: tuple[Path, ...], inside_train: bool, per_class: int | None, settings: Amend
+) -> None:
     splits = [corpora] if (corpora / "train").is_dir() else sorted(p.parent for p in corpora.glob("*/train"))
+    halves = {split: read(split / ("train" if inside_train else "test")) for split in (*splits, *also)}
+    chosen, models, rows = settings(Settings()), {}, []
     print("| Split | 1-AUC % | Missed at the 0.1% cut % | Ham lost | Spam missed % | Ham unsure % |")
-    rows = []
-    for split in splits:
-        rows.append(measure(split, settings(Settings()), inside_train, per_class))
+    for split, half in halves.items():
+        corpus, measured = collect(Reader().read_labelled([split / "train"]), chosen.features), []
+        for fitted, rest in trials(corpus, inside_train, per_class):
+            models[split] = Model.from_bytes(fit(fitted, chosen).to_bytes())
+            measured.append(measure(models[split], [half[source] for source in rest.sources or half]))
+        rows.append(np.mean(measured, axis=0))
         print(line(split.name, rows[-1]), flush=True)
-    print(line("all", np.concatenate([np.mean(rows, axis=0)[:4], np.sum(rows, axis=0)[4:]])))
+    counted = rows[: len(splits)]
+    print(line("all", np.concatenate([np.mean(counted, axis=0)[:4], np.sum(counted, axis=0)[4:]])))
+    if len(models) > 1:
+        print(f"\n| Trained on | {' | '.join(split.name for split in halves)} |")
+        for own, model in models.items():
+            cells = ("" if split == own else ham_lost(model, half) for split, half in halves.items())
+            print(f"| {own.name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

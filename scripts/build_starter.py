@@ -1,4 +1,4 @@
-"""Builds the bundled starter model, and reports on builds that leave whole sources out.
+"""Builds the bundled starter model and background ham, and reports on builds that leave whole sources out.
 
 python scripts/build_starter.py CORPORA
 
@@ -18,9 +18,10 @@ from spamfilter.features.signs import SIGNS
 from spamfilter.mail.compose import compose
 from spamfilter.mail.parse import parse
 from spamfilter.scoring.linear import LinearScorer
-from spamfilter.scoring.model import STARTER_PATH, HeldOut, Thresholds
+from spamfilter.scoring.model import STARTER_PATH, Footing, HeldOut, Thresholds
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
+from spamfilter.training.background import save_background
 from spamfilter.training.calibration import calibrate
 from spamfilter.training.corpus import Example, example_of, margins_of
 from spamfilter.training.threshold import choose_thresholds
@@ -31,7 +32,7 @@ OLD = "spamassassin"
 GROUPS = 4
 KEPT_FEATURES = 200_000  # at 8 bytes each
 FEWEST_WORDS = 8
-HEADROOM = 0.1  # real shop mail is harder than the templates that set the threshold
+HEADROOM = 0.2  # real shop mail is harder than the templates that set the threshold
 
 # Too little of the ham has headers to fit these on, so they are set by judgement, in units of the margin.
 RULES = {
@@ -62,6 +63,7 @@ REDACTED_ADDRESS = re.compile(rb"^(?:From|To|Reply-To):[ ]*(?:\[removed\])?\r?\n
 
 class Item(NamedTuple):
     source: str
+    raw: bytes
     whole: Example  # as it would be scored
     text: Example  # what is fitted: most of the ham has no headers and all the spam does
     reported: bool  # every second message of a source; the recipe was chosen on the others
@@ -86,7 +88,7 @@ def items_of(source: str, mails: Iterator[Mail]) -> Iterator[Item]:
         # A template that is all placeholders is no message.
         if mail.label is Label.SPAM or len(text.split()) >= FEWEST_WORDS or not text.isascii():
             both = (example_of(each, FeatureOptions()) for each in (whole, mail._replace(raw=compose(text))))
-            yield Item(source, *both, position % 2 == 1)
+            yield Item(source, whole.raw, *both, position % 2 == 1)
 
 
 def read_items(corpora: Path) -> list[Item]:
@@ -124,10 +126,13 @@ def build(items: list[Item]) -> Model:
         held += [item.whole for item in group]
     is_spam, ids = np.array([each.is_spam for each in held]), np.array([each.id for each in held], np.uint64)
     held_out = HeldOut(np.concatenate(margins), is_spam, ids)
-    unsure, spam = choose_thresholds(held_out, Settings())
+    footing = Footing(int((~is_spam).sum()))
+    unsure, spam = choose_thresholds(held_out, Settings(), footing)
     fitted_on = np.array([item.whole.id for item in items], np.uint64)
     thresholds = Thresholds(unsure, spam + HEADROOM)
-    return Model(Settings(), fit_small(items), thresholds, calibrate(held_out), held_out, fitted_on, True)
+    scripts = frozenset().union(*(item.whole.scripts for item in items if not item.whole.is_spam))
+    parts = (thresholds, calibrate(held_out), held_out, fitted_on, footing, scripts)
+    return Model(Settings(), fit_small(items), *parts, is_starter=True)
 
 
 def say(what: str, verdicts: list[Verdict]) -> None:
@@ -139,6 +144,7 @@ def say(what: str, verdicts: list[Verdict]) -> None:
 @click.option("--report/--no-report", default=True, help="Also measure builds without each group of sources.")
 def main(corpora: Path, report: bool) -> None:
     items = read_items(corpora)
+    save_background([item.raw for item in items if item.source != OLD and not item.whole.is_spam])
     model = build(items)
     model.save(STARTER_PATH)
     print(f"{model.id}: {len(items):,} messages, {len(model.to_bytes()):,} bytes, {model.thresholds}")
@@ -152,7 +158,7 @@ def main(corpora: Path, report: bool) -> None:
         blind = build(rest)
         for item in (item for item in group if item.reported):
             kind = "written ham" if (WRITTEN_HAM / item.source).exists() else "modern ham"
-            verdict = blind.verdict(blind.scorer.margin(item.whole.vector))
+            verdict = blind.score(item.raw).verdict
             unseen.setdefault(f"{item.source} spam" if item.whole.is_spam else kind, []).append(verdict)
     for kind, verdicts in unseen.items():
         say(f"{kind}, from sources left out", verdicts)

@@ -51,7 +51,7 @@ def _score(raw: bytes, home: str | None, model_path: str | None) -> Result | Non
     try:
         from spamfilter.service.active import ActiveFilter  # even a broken NumPy must not stop mail
 
-        return ActiveFilter(None if model_path else home, model_path).score(raw)
+        return ActiveFilter(home, model_path).score(raw)
     except Exception as error:
         _complain(f"passed on unscanned: {error if isinstance(error, SpamFilterError) else repr(error)}")
         return None

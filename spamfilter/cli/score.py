@@ -14,7 +14,7 @@ from spamfilter.errors import SourceError
 from spamfilter.labels import Verdict
 from spamfilter.mail.compose import compose
 from spamfilter.parallel import batches, map_in_order
-from spamfilter.scoring.result import Result
+from spamfilter.scoring.result import Restraint, Result
 from spamfilter.service.active import ActiveFilter
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
@@ -57,7 +57,7 @@ def command(
     """
     if not sources and not texts and sys.stdin.isatty():
         raise click.UsageError("name some mail, give --text, or pipe a message to standard input")
-    active = ActiveFilter(None if model_path else home, model_path)
+    active = ActiveFilter(home, model_path)
     mails: Iterable[Mail] = [Mail("text", compose(text)) for text in texts]
     if sources or not texts:
         mails = chain(mails, reader.read(sources or ["-"]))
@@ -87,7 +87,8 @@ def _as_json(source: str, result: Result) -> str:
 
 
 def _for_people(source: str, result: Result) -> str:
-    notes = " (as you taught it)" * result.learned + " (past a limit: scored in part)" * result.truncated
+    note = result.restraint or "as you taught it" * result.learned or Restraint.UNREAD * result.truncated
+    notes = f" ({note})" if note else ""
     lines = (
         f"{result.verdict:<6} {result.points:4.1f} {result.probability:6.1%}  {printable(source)}{notes}\n"
     )

@@ -13,6 +13,7 @@ from spamfilter.cli.settings import Amend, settings_options
 from spamfilter.cli.summary import say_outlook, say_what_was_read
 from spamfilter.scoring.container import MAGIC
 from spamfilter.scoring.settings import Settings
+from spamfilter.service.check import not_swapped
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from spamfilter.training.corpus import Corpus
@@ -48,7 +49,7 @@ def _holds_nothing_but_a_model(path: str) -> bool:
     callback=_check_model_path,
     help="Fit on just these sources and write FILE; no home.",
 )
-@click.option("--force", is_flag=True, help="Activate the new model even if it fails the check.")
+@click.option("--force", is_flag=True, help="Take the new model even if it fails the check.")
 @jobs_option
 @home_option
 def command(
@@ -99,12 +100,13 @@ def command(
             chosen, path, notes = settings(Settings()), model_path, []
             corpus = gather(mails, chosen, jobs, show_progress)
             before_fit(corpus)
+            if not force:
+                not_swapped(corpus)
             model = fit(corpus, chosen, jobs, show_progress)
             model.save(path)
     finally:
         show_progress()
     say_outlook(model, path, corpus)
-    # Last, where a warning of swapped folders will be seen.
     if notes:
         say()
     for note in notes:

@@ -16,6 +16,7 @@ from spamfilter.service.active import ActiveFilter
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from spamfilter.training.corpus import collect, margins
+from spamfilter.training.folds import ham_breadth
 from spamfilter.training.threshold import retune
 
 
@@ -42,8 +43,8 @@ def command(
       spamfilter tune --max-ham-loss 0.5%
       spamfilter tune --ham new/inbox --spam new/junk
     """
-    model = ActiveFilter(None if model_path else home, model_path).model
-    corpus = held_out = None
+    model = ActiveFilter(home, model_path).model
+    target, corpus = settings(model.settings).target, None
     if mails is not None:
         corpus = collect(mails, model.features, jobs, show_progress)
         say_what_was_read(reader, corpus)
@@ -52,9 +53,11 @@ def command(
             say(f"The model was fitted on {seen.sum():,} of these. They would flatter it, and are left out.")
         corpus = corpus.subset(~seen)
         held_out = HeldOut(margins(model, corpus), corpus.is_spam, corpus.ids)
+        model = retune(model, target, held_out, ham_breadth(corpus))
     elif model.is_starter:
         raise TrainingError("the starter model can be tuned only on your own mail: give --ham and --spam")
-    model = retune(model, settings(model.settings).target, held_out)
+    else:
+        model = retune(model, target)
     if model_path is None:
         from spamfilter.service.retraining import activate
         from spamfilter.store.home import Home

@@ -9,8 +9,9 @@ from spamfilter.features.text import blank_punctuation, fold
 from spamfilter.mail.message import Message
 
 SKETCH_SIZE = 32
+# So many spam, each so like a message, are a campaign. Fewer may be forgeries of mail that is real.
+CAMPAIGN_REPORTS, CAMPAIGN_LIKENESS = 3, 0.85
 _FEWEST_WORDS = 6
-_SLICES = np.arange(1, SKETCH_SIZE + 1, dtype=np.uint32)
 _MULTIPLIERS = np.array([[crc32(b"sketch %d" % n) | 1] for n in range(SKETCH_SIZE)], np.uint32)
 
 
@@ -24,11 +25,12 @@ def sketch(message: Message) -> Hashes:
     return smallest
 
 
-def sketch_of_vector(indices: Hashes, bits: int) -> Hashes:
+def sketch_of_vector(indices: Hashes, bits: int, size: int = SKETCH_SIZE) -> Hashes:
     """Buckets are sorted hashes already, so the first in each slice of their range is a MinHash for free."""
-    if len(indices) < 4 * SKETCH_SIZE:
-        return np.zeros(SKETCH_SIZE, np.uint32)
-    return indices.take(indices.searchsorted(_SLICES * np.uint32(2**bits // (SKETCH_SIZE + 1))), mode="clip")
+    if not len(indices):
+        return np.zeros(size, np.uint32)
+    step = 2**bits // (size + 1)
+    return indices.take(indices.searchsorted(np.arange(step, step * size + 1, step, dtype="u4")), mode="clip")
 
 
 def bands(sketch: Hashes) -> list[int]:

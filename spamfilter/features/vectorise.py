@@ -16,8 +16,8 @@ from spamfilter.features.text import blank_punctuation, excerpt, lower, plain_by
 from spamfilter.mail.addresses import mailbox_of
 from spamfilter.mail.message import Message
 
-# Raise this with any change that gives the same message another vector: weights are tied to it.
-FEATURES_VERSION = 1
+# Raise this with any change to how mail is read. Older models go on scoring, and homes refit themselves.
+FEATURES_VERSION = 2
 TOKEN_KINDS = ("words", "ngrams", "both")
 WEIGHTINGS = ("presence", "counts", "tfidf")
 STYLES = ("letter case and layout", "addresses and mailer")
@@ -35,6 +35,7 @@ class FeatureOptions(NamedTuple):
     weighting: str = "presence"
     stem: str | None = None
     bits: int = 20
+    version: int = FEATURES_VERSION
 
 
 class Tokens(NamedTuple):
@@ -43,6 +44,7 @@ class Tokens(NamedTuple):
     text: bytes  # the folded subject and body
     words: bytes  # with spaces between them
     styles: tuple[bytes, ...]  # more to take n-grams from, in the order of STYLES
+    subject: bytes = b""  # folded
 
 
 class Vector(NamedTuple):
@@ -51,12 +53,12 @@ class Vector(NamedTuple):
 
 
 def tokenise(message: Message, options: FeatureOptions) -> Tokens:
-    message = as_posted(message)
+    message = as_posted(message, options.version)
     signs: set[str] = set()
     subject = plain_bytes(message.subject, signs)[:_LONGEST_SUBJECT]
     body = excerpt(message.text, signs)
     plain = b" %b\n%b " % (subject, body)
-    text = lower(plain)
+    text, subject = lower(plain), lower(subject)
     headers, hosts = message.headers, message.link_hosts
     mailbox = mailbox_of(headers.get("from", ""))
     signs |= signs_of(message, mailbox, hosts, len(body))
@@ -65,7 +67,7 @@ def tokenise(message: Message, options: FeatureOptions) -> Tokens:
     styles: tuple[bytes, ...] = ()
     if options.tokens != "ngrams":
         words = words_of(text, options)
-        in_subject = words_of(lower(subject), options).decode(errors="replace")
+        in_subject = words_of(subject, options).decode(errors="replace")
         found += map("subject:".__add__, in_subject.split())
     if options.tokens != "words":
         addresses = " ".join(filter(None, map(headers.get, _STYLED_HEADERS)))[:400]
@@ -73,7 +75,7 @@ def tokenise(message: Message, options: FeatureOptions) -> Tokens:
             shape(plain).translate(_SALTS[0]),
             addresses.encode(errors="replace").translate(_SALTS[1]),
         )
-    return Tokens(sorted(signs), found, text, words, styles)
+    return Tokens(sorted(signs), found, text, words, styles, subject)
 
 
 def words_of(folded: bytes, options: FeatureOptions) -> bytes:
@@ -91,13 +93,18 @@ def buckets(tokens: Tokens, options: FeatureOptions) -> Hashes:
         if tokens.styles
         else hash_pairs(named[len(names) :])
     )
-    mixed: Hashes = np.concatenate((named, rest))
-    mixed *= _SPREAD
-    mixed >>= np.uint32(32 - options.bits)
-    np.maximum(mixed, _FIRST_SHARED_BUCKET, out=mixed)
+    mixed = spread(np.concatenate((named, rest)), options)
     for position, sign in enumerate(tokens.signs):
         mixed[position] = SIGNS.index(sign)
     return mixed
+
+
+def spread(hashes: Hashes, options: FeatureOptions) -> Hashes:
+    """Turns hashes into buckets, in place."""
+    hashes *= _SPREAD
+    hashes >>= np.uint32(32 - options.bits)
+    np.maximum(hashes, _FIRST_SHARED_BUCKET, out=hashes)
+    return hashes
 
 
 def vectorise(message: Message, options: FeatureOptions) -> Vector:

@@ -32,7 +32,7 @@ def rows(judgement: Judgement) -> list[Row]:
         for name, weight in weights.items()
     ]
     rest = _tenths(result.points - sum(part.points for part in parts))
-    description = "a user's correction" if result.learned else "the message as a whole"
+    description = result.restraint or ("a user's correction" if result.learned else "the message as a whole")
     return [Row(f"SPAMFILTER_{result.verdict.upper()}", rest, description), *parts]
 
 

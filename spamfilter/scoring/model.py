@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.errors import ModelError
-from spamfilter.features.vectorise import FEATURES_VERSION, FeatureOptions, buckets, to_vector, tokenise
+from spamfilter.features.scripts import scripts_of
+from spamfilter.features.stretches import stretches
+from spamfilter.features.vectorise import (
+    FEATURES_VERSION,
+    FeatureOptions,
+    Tokens,
+    Vector,
+    buckets,
+    to_vector,
+    tokenise,
+)
 from spamfilter.files import write_atomically
 from spamfilter.labels import Label, Verdict
 from spamfilter.mail.message import Message
@@ -17,12 +28,12 @@ from spamfilter.mail.parse import parse
 from spamfilter.scoring import container
 from spamfilter.scoring.estimator import EstimatorScorer
 from spamfilter.scoring.linear import LinearScorer
-from spamfilter.scoring.result import MAX_POINTS, MIN_POINTS, SPAM_POINTS, Result
+from spamfilter.scoring.lone_spam import NO_LONE_SPAM, LoneSpam
+from spamfilter.scoring.result import MAX_POINTS, MIN_POINTS, SPAM_POINTS, UNSURE_POINTS, Restraint, Result
 from spamfilter.scoring.settings import Settings
 
 Scorer = LinearScorer | EstimatorScorer
 STARTER_PATH = os.path.join(os.path.dirname(__file__), "starter.model")
-_UNSURE_POINTS = 2.0
 
 
 class Thresholds(NamedTuple):
@@ -30,6 +41,11 @@ class Thresholds(NamedTuple):
 
     unsure: float
     spam: float
+
+    @property
+    def leaning(self) -> float:
+        """Above this, the model leans towards spam."""
+        return (self.unsure + self.spam) / 2
 
 
 class Calibration(NamedTuple):
@@ -47,24 +63,25 @@ class HeldOut(NamedTuple):
     ids: NDArray[np.uint64]
 
 
+class Footing(NamedTuple):
+    """What the thresholds rest on."""
+
+    ham: int  # how many independent ham the held-out ones are worth
+    caution: float = 0.0  # added to the floor while they cannot prove the target; 0 if it is not known
+
+
+@dataclass(eq=False, repr=False)
 class Model:
-    def __init__(
-        self,
-        settings: Settings,
-        scorer: Scorer,
-        thresholds: Thresholds,
-        calibration: Calibration,
-        held_out: HeldOut,
-        fitted_on: NDArray[np.uint64],
-        is_starter: bool = False,
-    ) -> None:
-        self.settings = settings
-        self.scorer = scorer
-        self.thresholds = thresholds
-        self.calibration = calibration
-        self.held_out = held_out
-        self.fitted_on = fitted_on
-        self.is_starter = is_starter
+    settings: Settings
+    scorer: Scorer
+    thresholds: Thresholds
+    calibration: Calibration
+    held_out: HeldOut
+    fitted_on: NDArray[np.uint64]
+    footing: Footing
+    scripts: frozenset[str] | None = None  # those of its ham, if they are known
+    lone_spam: LoneSpam = NO_LONE_SPAM
+    is_starter: bool = False
 
     @cached_property
     def id(self) -> str:
@@ -89,7 +106,7 @@ class Model:
         found = [buckets(each, options) for each in tokens]
         vectors = [to_vector(each, options) for each in found]
         margins = self.scorer.margins(vectors)
-        results = list(map(self._result, messages, margins))
+        results = list(map(self._result, messages, tokens, vectors, margins))
         if not explain:
             return results
         from spamfilter.scoring.explain import reasons
@@ -97,13 +114,27 @@ class Model:
         explanations = map(reasons, tokens, found, map(self.scorer.contributions, vectors))
         return [result._replace(reasons=why) for result, why in zip(results, explanations, strict=True)]
 
-    def _result(self, message: Message, margin: float) -> Result:
+    def _result(self, message: Message, tokens: Tokens, vector: Vector, margin: float) -> Result:
+        """The margin's verdict, unless there is a reason to doubt it."""
         verdict, truncated = self.verdict(margin), message.truncated
-        if truncated and verdict is Verdict.HAM:
-            verdict = Verdict.UNSURE  # we cannot vouch for what we did not read
-        return Result(
+        result = Result(
             verdict, margin, self.probability(margin), self.points(margin), self.id, None, truncated
         )
+        if verdict is Verdict.HAM:
+            if truncated:
+                return result.restrained(Verdict.UNSURE, Restraint.UNREAD)
+            highest = max(self.scorer.margins(stretches(message.text, tokens, self.features)), default=margin)
+            if highest > (self.thresholds.unsure + self.thresholds.leaning) / 2:
+                return result.restrained(Verdict.UNSURE, Restraint.STRETCH)
+        elif margin > self.thresholds.leaning:
+            unlifted = margin - self.lone_spam.lift(vector, self.features.bits)
+            if unlifted <= self.thresholds.leaning:
+                return result.restrained(Verdict.UNSURE, Restraint.ONE_REPORT)
+            if self.scripts is not None and not scripts_of(tokens.text) <= self.scripts:
+                return result.restrained(Verdict.UNSURE, Restraint.SCRIPT)
+            if unlifted <= self.thresholds.spam < margin:
+                return result.restrained(Verdict.SPAM, Restraint.NEAR_COPY)
+        return result
 
     def verdict(self, margin: float) -> Verdict:
         if margin > self.thresholds.spam:
@@ -117,7 +148,7 @@ class Model:
     def points(self, margin: float) -> float:
         """On SpamAssassin's scale, with one decimal. Rounding never carries a margin over the threshold."""
         unsure, spam = self.thresholds
-        points = round(SPAM_POINTS + (SPAM_POINTS - _UNSURE_POINTS) * (margin - spam) / (spam - unsure), 1)
+        points = round(SPAM_POINTS + (SPAM_POINTS - UNSURE_POINTS) * (margin - spam) / (spam - unsure), 1)
         return min(points, MAX_POINTS) if margin > spam else max(min(points, 4.9), MIN_POINTS) + 0.0
 
     def corrected(self, result: Result, label: Label) -> Result:
@@ -131,6 +162,7 @@ class Model:
             probability=self.probability(margin),
             points=self.points(margin),
             learned=True,
+            restraint=None,
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -146,14 +178,17 @@ class Model:
     def _bytes(self) -> bytes:
         scorer, arrays = self.scorer.stored()
         header = {
-            "features_version": FEATURES_VERSION,
+            "features_version": self.features.version,
             "settings": self.settings.to_json(),
             "scorer": scorer,
             "thresholds": self.thresholds._asdict(),
             "calibration": self.calibration._asdict(),
+            "footing": self.footing._asdict(),
+            "scripts": None if self.scripts is None else sorted(self.scripts),
             "starter": self.is_starter,
         }
-        return container.pack(header, {**arrays, **self.held_out._asdict(), "fitted_on": self.fitted_on})
+        about_mail = {**self.held_out._asdict(), "fitted_on": self.fitted_on, **self.lone_spam._asdict()}
+        return container.pack(header, {**arrays, **about_mail})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
@@ -176,15 +211,23 @@ class Model:
 
     @classmethod
     def _restore(cls, header: dict[str, Any], arrays: container.Arrays) -> "Model":
-        if header["features_version"] != FEATURES_VERSION:
+        if (version := header["features_version"]) > FEATURES_VERSION:
             raise ModelError("the model's features are from a later release; upgrade spamfilter")
+        settings = Settings.from_json(header["settings"])
         kind = EstimatorScorer if "estimator" in arrays else LinearScorer
+        held_out = HeldOut(*(arrays[name] for name in HeldOut._fields))
+        # The first release stored no footing, scripts or lone spam.
         return cls(
-            Settings.from_json(header["settings"]),
+            settings._replace(features=settings.features._replace(version=version)),
             kind.restore(header["scorer"], arrays),
             Thresholds(**header["thresholds"]),
             Calibration(**header["calibration"]),
-            HeldOut(*(arrays[name] for name in HeldOut._fields)),
+            held_out,
             arrays["fitted_on"],
+            Footing(**header.get("footing", {"ham": int((~held_out.is_spam).sum())})),
+            None if header.get("scripts") is None else frozenset(header["scripts"]),
+            LoneSpam(*(arrays[name] for name in LoneSpam._fields))
+            if "lone_lifts" in arrays
+            else NO_LONE_SPAM,
             header["starter"],
         )

@@ -1,10 +1,12 @@
 """What scoring says of one message, and how that is written as JSON and as headers."""
 
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from spamfilter.labels import Verdict
 from spamfilter.mail.stamp import VERDICT_HEADER
 
+UNSURE_POINTS = 2.0
 SPAM_POINTS = 5.0
 MIN_POINTS = -5.0
 MAX_POINTS = 9.9  # below the level at which common mail server setups reject
@@ -13,6 +15,16 @@ MAX_POINTS = 9.9  # below the level at which common mail server setups reject
 class Reason(NamedTuple):
     feature: str  # "field:value"
     weight: float  # its share of the margin
+
+
+class Restraint(StrEnum):
+    """Why a verdict is not simply the margin's. Such a message is never rejected."""
+
+    UNREAD = "not all of it was read"
+    STRETCH = "a stretch of it looks like spam"
+    SCRIPT = "no ham has used its script"
+    ONE_REPORT = "it only resembles a lone spam"
+    NEAR_COPY = "it is a near copy of labelled mail"
 
 
 class Result(NamedTuple):
@@ -24,6 +36,12 @@ class Result(NamedTuple):
     reasons: tuple[Reason, ...] | None = None
     truncated: bool = False
     learned: bool = False
+    restraint: Restraint | None = None
+
+    def restrained(self, verdict: Verdict, why: Restraint) -> "Result":
+        """Mail servers act on points, so those follow the verdict. The margin stays the model's."""
+        points = SPAM_POINTS if verdict is Verdict.SPAM else min(max(self.points, UNSURE_POINTS), 4.9)
+        return self._replace(verdict=verdict, points=points, restraint=why)
 
     def to_json(self, source: str) -> dict[str, Any]:
         fields: dict[str, Any] = {
@@ -40,6 +58,8 @@ class Result(NamedTuple):
             fields["truncated"] = True
         if self.learned:
             fields["learned"] = True
+        if self.restraint:
+            fields["restraint"] = self.restraint.value
         return fields
 
 

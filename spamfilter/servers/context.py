@@ -11,6 +11,7 @@ from flask import current_app
 from spamfilter.errors import ModelError, SpamFilterError
 from spamfilter.labels import Label, Verdict
 from spamfilter.protocols.errors import ProtocolError
+from spamfilter.scoring.result import Restraint
 from spamfilter.servers import metrics
 from spamfilter.servers.config import ConfigError, ServerConfig
 from spamfilter.servers.log import log
@@ -69,8 +70,9 @@ class Context:
         model = active.model
         result = active.score(raw, explain)
         if not whole:
-            verdict = Verdict.UNSURE if result.verdict is Verdict.HAM else result.verdict
-            result = result._replace(verdict=verdict, truncated=True)
+            result = result._replace(truncated=True)
+            if result.verdict is Verdict.HAM:
+                result = result.restrained(Verdict.UNSURE, Restraint.UNREAD)
         judgement = self.policy.judge(result, model)
         seconds = time.perf_counter() - started
         metrics.count_verdict(via, result.verdict, seconds)

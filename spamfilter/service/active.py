@@ -53,8 +53,7 @@ class ActiveFilter:
         results = model.score_messages(messages, explain)
         if corrections is None:
             return results
-        labelled = zip(results, map(corrections.label_for, raws, messages), strict=True)
-        return [result if label is None else model.corrected(result, label) for result, label in labelled]
+        return [corrections.apply(*each, model) for each in zip(results, raws, messages, strict=True)]
 
     def refresh(self) -> None:
         """Pick up what has changed. What cannot be read goes into `problem`, and the old goes on serving."""
@@ -89,10 +88,11 @@ class ActiveFilter:
         if version != self._corrections_version:
             from spamfilter.store import corrections_file
 
-            if len(records := corrections_file.read(self._home)):
+            records, features_version = corrections_file.read(self._home)
+            if len(records):
                 from spamfilter.service.corrections import Corrections
 
-                self._corrections = Corrections(records)
+                self._corrections = Corrections(records, features_version)
             else:
                 self._corrections = None
             self._corrections_version = version

@@ -6,14 +6,14 @@ why one retrains. Wrong labels show in that the new model cannot learn them eith
 mail that was known before.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.errors import TrainingError
 from spamfilter.labels import Label
-from spamfilter.scoring.model import HeldOut, Model
+from spamfilter.scoring.model import STARTER_PATH, HeldOut, Model
 from spamfilter.training.corpus import Corpus, margins
 from spamfilter.training.metrics import roc_auc
 
@@ -27,7 +27,7 @@ _MOST_EXCUSED = 0.1
 # Misranking on known mail may grow by this factor plus this allowance, or the second if the method changes.
 _GROWTH, _ALLOWANCE, _NEW_METHOD_ALLOWANCE = 2.5, 0.003, 0.03
 _LEARNABLE_AUC = 0.8
-_SWAPPED_AUC = 0.25
+_CLEAR_AUC, _CLEAR_GAP = 0.65, 0.15
 _ENOUGH_TO_DOUBT = 500
 
 _Margins = NDArray[np.float64]
@@ -39,16 +39,15 @@ class ModelRefused(TrainingError):
         super().__init__(f"the active model stays, because {why}. `spamfilter train --force` overrides this")
 
 
-def labels(baseline: HeldOut | None, wanted: Mapping[int, Label]) -> None:
-    """Refuse to turn round the labels of much of the mail that the active model rests on."""
-    if baseline is None:
-        return
-    for label, rows in ((Label.HAM, ~baseline.is_spam), (Label.SPAM, baseline.is_spam)):
-        ids = baseline.ids[rows].tolist()
-        turned = sum(wanted.get(short_id, label) != label for short_id in ids)
-        if turned > max(_FEW, _MOST_RELABELLED * len(ids)):
+def labels(baseline: HeldOut, corpus: Corpus) -> None:
+    """Refuse to turn round the labels of much that the active model rests on, unless that puts them right."""
+    _, old_rows, rows = np.intersect1d(baseline.ids, corpus.ids, return_indices=True)
+    turned = corpus.subset(rows[baseline.is_spam[old_rows] != corpus.is_spam[rows]])
+    for label, was_spam in ((Label.HAM, False), (Label.SPAM, True)):
+        count, known = (turned.is_spam != was_spam).sum(), (baseline.is_spam == was_spam).sum()
+        if count > max(_FEW, _MOST_RELABELLED * known) and not _starter_agrees(turned, turned.is_spam):
             raise ModelRefused(
-                f"{turned:,} of the {len(ids):,} messages that it learned as {label} now have "
+                f"{count:,} of the {known:,} messages that it learned as {label} now have "
                 "the other label, as if ham and spam were swapped"
             )
 
@@ -68,7 +67,7 @@ def model(active: Model, baseline: HeldOut, new: Model, corpus: Corpus, correcti
     allowance = (_ALLOWANCE if same_method else _NEW_METHOD_ALLOWANCE) + 1 / known.min()
     harmed = after > _GROWTH * before + allowance
 
-    comparable = corpus.features == active.features
+    comparable = corpus.features == active.features._replace(version=corpus.features.version)
     if comparable:
         fresh = np.ones(len(corpus), bool)
         fresh[rows] = False
@@ -91,16 +90,24 @@ def model(active: Model, baseline: HeldOut, new: Model, corpus: Corpus, correcti
         )
 
 
-def starter_doubts(starter: Model, new_mail: Corpus) -> list[str]:
-    """The labels of a first batch, or of mail of a new kind, cannot be proved wrong. But they can look it."""
-    if new_mail.features != starter.features or np.bincount(new_mail.is_spam, minlength=2).min() <= _FEW:
-        return []
-    sample = new_mail.subset(np.arange(0, len(new_mail), 1 + len(new_mail) // _ENOUGH_TO_DOUBT))
-    if not roc_auc(margins(starter, sample), sample.is_spam) <= _SWAPPED_AUC:
-        return []
-    return [
-        "Warning: the starter model ranks the new ham as more like spam than the new spam. Are they swapped?"
-    ]
+def not_swapped(new_mail: Corpus) -> None:
+    """The home cannot judge a first batch, or mail of a new kind. The starter can."""
+    if _starter_agrees(new_mail, ~new_mail.is_spam):
+        raise ModelRefused("the new ham looks more like spam than the new spam does, as if they were swapped")
+
+
+def _starter_agrees(mail: Corpus, is_spam: _Mask) -> bool:
+    """Whether it clearly ranks the mail as these labels do."""
+    starter = Model.load(STARTER_PATH)
+    if mail.features.bits != starter.features.bits or np.bincount(is_spam, minlength=2).min() <= _FEW:
+        return False
+    rows = np.arange(0, len(mail), 1 + len(mail) // _ENOUGH_TO_DOUBT)
+    scores, is_spam = margins(starter, mail.subset(rows)), is_spam[rows]
+    # Mail that it knows nothing of can fall in any order, but not far apart.
+    return (
+        roc_auc(scores, is_spam) >= _CLEAR_AUC
+        and scores[is_spam].mean() - scores[~is_spam].mean() > _CLEAR_GAP
+    )
 
 
 def catch_doubts(active: Model, new: Model) -> list[str]:

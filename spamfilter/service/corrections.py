@@ -1,7 +1,8 @@
-"""Which correction, if any, decides a message.
+"""What the user's corrections say of a message.
 
-A correction holds for its own message, and for a near copy that has the same sender's domain and the same
-link hosts, unless mail with the other label is near too. Phishing clones real mail, so text is not enough.
+A correction decides its own message and no other. Phishing clones real mail and real mail repeats its
+templates, so a near copy is only nudged: it needs the same sender's domain and link hosts, and no mail with
+the other label near it.
 """
 
 import zlib
@@ -11,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.features.hashing import hash_pairs, hash_words
-from spamfilter.features.similarity import bands, sketch
+from spamfilter.features.similarity import CAMPAIGN_LIKENESS, CAMPAIGN_REPORTS, bands, sketch
 from spamfilter.features.text import blank_punctuation, fold
-from spamfilter.labels import Label
+from spamfilter.features.vectorise import FEATURES_VERSION
+from spamfilter.labels import Label, Verdict
 from spamfilter.mail.identity import id_of
 from spamfilter.mail.message import Message
+from spamfilter.scoring.model import Model
+from spamfilter.scoring.result import Restraint, Result
 from spamfilter.store.corrections_file import OPENING_PAIRS, RECORD, Records
 
 # Shares of equal sketch entries, which estimate the share of word pairs that two texts have in common.
@@ -24,13 +28,15 @@ _NEAR = 0.5
 # Two short notes above one long footer share most of their text, so a copy must also begin alike.
 _SAME_OPENING = 0.6
 _OPENING_CHARACTERS = 300
+_NO_ROWS = np.empty(0, np.intp)
 
 
 class Corrections:
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: Records, features_version: int) -> None:
         _, from_the_end = np.unique(records["id"][::-1], return_index=True)
         latest = len(records) - 1 - from_the_end
         rows = latest[np.argsort(records["sender"][latest])]
+        self._are_current = features_version == FEATURES_VERSION
         self._senders = records["sender"][rows]
         self._links = records["links"][rows]
         self._ids = records["id"][rows]
@@ -39,34 +45,41 @@ class Corrections:
         self._sketches = records["sketch"][rows]
         self._openings = records["opening"][rows]
 
-    def label_for(self, raw: bytes, message: Message) -> Label | None:
+    def apply(self, result: Result, raw: bytes, message: Message, model: Model) -> Result:
+        rows = self._beginning_alike(message)
+        # Another release may have read the same message otherwise, but gave it the same id.
+        candidates = rows if self._are_current else np.arange(len(self._ids))
+        if len(candidates) and len(itself := candidates[self._ids[candidates] == np.uint64(id_of(raw))]):
+            return model.corrected(result, Label.SPAM if self._is_spam[itself[0]] else Label.HAM)
+        return self._nudged(result, message, rows, model) if len(rows) else result
+
+    def _beginning_alike(self, message: Message) -> NDArray[np.intp]:
         # Cheapest test first: most mail has no correction from its sender, and the rest none like it.
         sender = np.uint32(text_key(message.sender_domain))
         start, stop = self._senders.searchsorted(sender), self._senders.searchsorted(sender, "right")
         if start == stop:
-            return None
+            return _NO_ROWS
         in_opening = np.zeros(1 << 16, bool)
         in_opening[_opening(message)] = True
         shared = in_opening.take(self._openings[start:stop]).sum(axis=1)
-        rows = start + (shared > _SAME_OPENING * OPENING_PAIRS).nonzero()[0]
-        if not len(rows):
-            return None
-        itself = rows[self._ids[rows] == np.uint64(id_of(raw))]
-        return self._label(itself[0]) if len(itself) else self._label_of_original(message, rows)
+        rows: NDArray[np.intp] = start + (shared > _SAME_OPENING * OPENING_PAIRS).nonzero()[0]
+        return rows
 
-    def _label_of_original(self, message: Message, rows: NDArray[np.intp]) -> Label | None:
+    def _nudged(self, result: Result, message: Message, rows: NDArray[np.intp], model: Model) -> Result:
         rows = rows[self._covers_copies[rows] & (self._links[rows] == _links_key(message))]
-        if not len(rows):
-            return None
         own = sketch(message)
-        originals = rows[_likeness(self._sketches[rows], own) >= _COPY]
-        if not len(originals):
-            return None
-        rivals = self._sketches[self._is_spam != self._is_spam[originals[0]]]
-        return None if (_likeness(rivals, own) >= _NEAR).any() else self._label(originals[0])
-
-    def _label(self, row: np.intp) -> Label:
-        return Label.SPAM if self._is_spam[row] else Label.HAM
+        likeness = _likeness(self._sketches[rows], own)
+        if not (likeness >= _COPY).any():
+            return result
+        is_spam = self._is_spam[rows[likeness.argmax()]]
+        if is_spam == (result.verdict is Verdict.SPAM):
+            return result
+        if (_likeness(self._sketches[self._is_spam != is_spam], own) >= _NEAR).any():
+            return result
+        leans = result.margin > model.thresholds.leaning and result.restraint is not Restraint.ONE_REPORT
+        if is_spam and (leans or (likeness >= CAMPAIGN_LIKENESS).sum() >= CAMPAIGN_REPORTS):
+            return result.restrained(Verdict.SPAM, Restraint.NEAR_COPY)._replace(learned=True)
+        return result.restrained(Verdict.UNSURE, Restraint.NEAR_COPY)
 
 
 def record(short_id: int, message: Message, label: Label, rivals: Iterable[Message]) -> Records:

@@ -7,6 +7,7 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from spamfilter.errors import ModelError, SourceError
+from spamfilter.features.vectorise import FEATURES_VERSION
 from spamfilter.labels import Label
 from spamfilter.mail.identity import id_of
 from spamfilter.mail.parse import parse
@@ -14,7 +15,7 @@ from spamfilter.scoring.model import STARTER_PATH, Model
 from spamfilter.service import corrections
 from spamfilter.service.batch import for_keeping
 from spamfilter.sources.item import Mail
-from spamfilter.store import messages, notes, versions
+from spamfilter.store import messages, notes, set_aside, versions
 from spamfilter.store.database import Database, State, read_state, set_state
 from spamfilter.store.home import Home
 from spamfilter.store.messages import Counts, Standing, StoredMail
@@ -54,10 +55,10 @@ class Learner:
     def review_corrections(self, senders: Container[int] | None = None) -> None:
         """Work out again what each correction covers, as new training mail or a new release can change it."""
         with self.database.reading() as connection:
-            sender_of = messages.senders_of_corrections(connection)
+            sender_of, aside = messages.senders_of_corrections(connection), set_aside.read(connection)
         for short_id, sender in sender_of.items():
             if (senders is None or sender in senders) and (mail := self.message(short_id)):
-                record = self._record(mail)
+                record = self._record(mail, is_set_aside=aside.get(short_id) is mail.label)
                 with self.database.writing() as connection:
                     if messages.replace_record(connection, mail, record):
                         set_state(connection, epoch=new_epoch())
@@ -67,6 +68,7 @@ class Learner:
         """Activate a kept model or the starter; by default the one that the active model replaced."""
         wanted = _rollback_target(self.models(), model_id)
         with self.database.writing() as connection:
+            abandoned = versions.kept_baseline(connection, read_state(connection).active)
             if wanted == STARTER:
                 starter = Model.load(STARTER_PATH)
                 versions.activate(connection, starter, STARTER, starter.held_out)
@@ -74,15 +76,37 @@ class Learner:
                 # Only a model that loads may become active.
                 Model.from_bytes(versions.data(connection, wanted) or b"")
                 set_state(connection, active=wanted)
-            # Or a background refit would undo this at once.
+            set_aside.after_rollback(connection, abandoned, versions.kept_baseline(connection, wanted))
+            # Or a background refit would replace it at once.
             set_state(connection, settled_revision=read_state(connection).revision, refusal=None)
             chosen = next(version for version in versions.listing(connection) if version.active)
         publish_model(self.database)
+        self.review_corrections()
         return chosen
 
     def sync(self) -> None:
         if self.database.exists():
+            if self._read(notes.features_version, FEATURES_VERSION) < FEATURES_VERSION:
+                self._upgrade()
             publish(self.database)
+
+    def _upgrade(self) -> None:
+        """Mail is read otherwise than before, so fingerprints are taken again and a refit becomes due."""
+        with self.database.writing() as connection:
+            if fitted := [
+                version.id for version in versions.listing(connection) if version.reason != STARTER
+            ]:
+                # If the newest is not the active one it was rolled back, and that must hold.
+                newest, active = (
+                    versions.kept_baseline(connection, model_id)
+                    for model_id in (fitted[0], read_state(connection).active)
+                )
+                set_aside.after_rollback(connection, newest, active)
+                set_state(connection, settled_revision=-1)
+        self.review_corrections()
+        with self.database.writing() as connection:
+            notes.set_features_version(connection, FEATURES_VERSION)
+            set_state(connection, epoch=new_epoch())
 
     def save_notes(self, scope: str, changes: Mapping[str, str | None]) -> None:
         with self.database.writing() as connection:
@@ -103,6 +127,9 @@ class Learner:
     def labels(self) -> dict[int, Label]:
         kept: dict[int, Standing] = self._read(messages.standings, {})
         return {short_id: standing.label for short_id, standing in kept.items()}
+
+    def set_aside(self) -> dict[int, Label]:
+        return self._read(set_aside.read, {})
 
     def mail(self) -> Iterator[StoredMail]:
         return messages.stream(self.database) if self.database.exists() else iter(())
@@ -132,10 +159,13 @@ class Learner:
         stored = for_keeping(mail)
         return stored, self._record(stored)
 
-    def _record(self, mail: StoredMail) -> bytes:
+    def _record(self, mail: StoredMail, is_set_aside: bool = False) -> bytes:
         with self.database.reading() as connection:
             rivals = messages.rivals(connection, mail)
-        return corrections.record(mail.id, parse(mail.raw), mail.label, map(parse, rivals)).tobytes()
+        record = corrections.record(mail.id, parse(mail.raw), mail.label, map(parse, rivals))
+        if is_set_aside and mail.label is Label.SPAM:  # or its copies would bring the harm back
+            record["covers_copies"] = False
+        return record.tobytes()
 
     def _commit(self, lessons: list[int | tuple[StoredMail, bytes]]) -> int:
         with self.database.writing() as connection:
@@ -144,11 +174,16 @@ class Learner:
                 if isinstance(lesson, int):
                     if messages.delete(connection, lesson):
                         revision += 1
+                        set_aside.take_back(connection, [lesson])
                         set_state(connection, epoch=new_epoch())
                     continue
                 mail, record = lesson
-                if messages.standings(connection, [mail.id]).get(mail.id) != Standing(mail.label, True):
+                is_known = messages.standings(connection, [mail.id]).get(mail.id) == Standing(
+                    mail.label, True
+                )
+                if not is_known or set_aside.holds(connection, mail.id):
                     revision += 1
+                    set_aside.take_back(connection, [mail.id])
                     messages.put_correction(connection, mail, revision, record)
             set_state(connection, revision=revision)
         return revision - first

@@ -21,15 +21,15 @@ class Policy(NamedTuple):
     reject_at: float | None = None
 
     def rejects_with(self, model: Model) -> bool:
-        return self.reject_at is not None and model.own_ham >= HAM_TO_REJECT
+        return self.reject_at is not None and min(model.own_ham, model.footing.ham) >= HAM_TO_REJECT
 
     def judge(self, result: Result, model: Model) -> Judgement:
-        """A message that was read only in part is never rejected."""
+        """A message that was read only in part, or is spam as a near copy alone, is never rejected."""
         reject = (
             self.reject_at is not None
             and result.verdict is Verdict.SPAM
             and result.points >= self.reject_at
-            and not result.truncated
+            and not (result.truncated or result.restraint)
             and self.rejects_with(model)
         )
         unsure, spam = model.thresholds

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamfilter.errors import ModelError, TrainingError
+from spamfilter.features.vectorise import FEATURES_VERSION
 from spamfilter.labels import Label
 from spamfilter.scoring.model import STARTER_PATH, Model
 from spamfilter.scoring.settings import Settings
@@ -16,9 +17,9 @@ from spamfilter.service import check
 from spamfilter.service.active import ActiveFilter
 from spamfilter.service.batch import Batch
 from spamfilter.service.learning import Learner
-from spamfilter.service.status import lacking_for_first_refit
+from spamfilter.service.status import describe_set_aside, lacking_for_first_refit
 from spamfilter.sources.item import Mail
-from spamfilter.store import messages, versions
+from spamfilter.store import messages, set_aside, versions
 from spamfilter.store.database import read_state, set_state
 from spamfilter.store.home import HomeError, file_version
 from spamfilter.store.messages import Standing
@@ -41,6 +42,7 @@ def train_home(
     settings: Callable[[Settings], Settings],
     *,
     force: bool = False,
+    reason: str = "train",
     jobs: int | None = None,
     progress: Callable[[str], None] | None = None,
     before_fit: Callable[[Corpus], None] | None = None,
@@ -66,22 +68,24 @@ def train_home(
         with database.refitting(wait=True):
             attempt = _Attempt(learner, batch, force)
             notes = [] if mails is None else [batch.describe(attempt.kept)]
+            if mails is None and lacking(*attempt.counts()):
+                attempt.take_back()
             wanted = settings(attempt.settings)
             corpus = gather(attempt.mail(), wanted, jobs, progress)
             # Before any refusal, as what was read and skipped is often its cause.
             if before_fit:
                 before_fit(corpus)
             if not force:
-                check.labels(attempt.baseline, attempt.labels)
+                attempt.check_labels(corpus)
             if shortage := lacking(*attempt.counts()):
                 with database.writing() as connection:
                     messages.add_training_mail(connection, batch.distinct())
                 raise TrainingError(f"{shortage}. The home keeps what it has been given")
-            model = fit(corpus, wanted, jobs, progress)
+            model = fit(corpus, wanted, jobs, progress, previous=attempt.previous)
             if not force:
                 attempt.check(model, corpus)
-            notes += attempt.starter_doubts(corpus) + check.catch_doubts(attempt.active, model)
-            attempt.commit(model, "train")
+            notes += describe_set_aside(len(attempt.aside)) + check.catch_doubts(attempt.active, model)
+            attempt.commit(model, reason)
     learner.review_corrections(None if mails is None else batch.senders)
     return Trained(model, corpus, database.home.model, notes)
 
@@ -91,6 +95,7 @@ def refit(home: str | None) -> str | None:
     learner = Learner(home)
     if not learner.database.exists():
         return None
+    learner.sync()
     with learner.database.refitting(wait=False) as ours:
         state = learner.state()
         if not ours or state.revision == state.settled_revision:
@@ -123,12 +128,10 @@ def _fit_unattended(attempt: "_Attempt") -> Model:
     is_first = attempt.active.is_starter or attempt.kept.keys().isdisjoint(attempt.active.fitted_on.tolist())
     if shortage := (lacking_for_first_refit if is_first else lacking)(*attempt.counts()):
         raise TrainingError(shortage)
-    check.labels(attempt.baseline, attempt.labels)
     corpus = gather(attempt.mail(), attempt.settings, jobs=1)
-    model = fit(corpus, attempt.settings, jobs=1)
+    attempt.check_labels(corpus)
+    model = fit(corpus, attempt.settings, jobs=1, previous=attempt.previous)
     attempt.check(model, corpus)
-    if is_first and (doubts := attempt.starter_doubts(corpus)):
-        raise TrainingError(doubts[0])
     return model
 
 
@@ -146,14 +149,25 @@ class _Attempt:
             if not force:
                 raise ModelError(f"{error}; `spamfilter train --force` replaces it") from error
             self.active = Model.load(STARTER_PATH)
-        self.settings = Settings() if self.active.is_starter else self.active.settings
+        self.previous = None if self.active.is_starter else self.active
+        settings = Settings() if self.active.is_starter else self.active.settings
+        self.settings = settings._replace(features=settings.features._replace(version=FEATURES_VERSION))
         with self._database.reading() as connection:
             self.kept: Mapping[int, Standing] = messages.standings(connection)
             self.baseline = None if self.active.is_starter else versions.baseline(connection, self.active)
         self.labels = {short_id: standing.label for short_id, standing in self.kept.items()}
+        aside = dict(learner.set_aside().items() & self.labels.items())
+        self._taken_back = aside.keys() & (batch.labels if batch else ())
+        self.aside = {short_id: aside[short_id] for short_id in aside.keys() - self._taken_back}
+        for short_id in self.aside:
+            del self.labels[short_id]
         for short_id, label in batch.labels.items() if batch else ():
             if label and not (short_id in self.kept and self.kept[short_id].is_correction):
                 self.labels[short_id] = label
+
+    def take_back(self) -> None:
+        self.labels |= self.aside
+        self._taken_back, self.aside = set(self.aside), {}
 
     def counts(self) -> tuple[int, int]:
         counts = Counter(self.labels.values())
@@ -161,7 +175,7 @@ class _Attempt:
 
     def mail(self) -> Iterator[Mail]:
         for mail in messages.stream(self._database):
-            if mail.id in self.kept:
+            if mail.id in self.kept and mail.id not in self.aside:
                 yield Mail(mail.source, mail.raw, self.labels[mail.id], mail.id)
         for mail in self._batch or ():
             if mail.id not in self.kept:
@@ -169,14 +183,19 @@ class _Attempt:
 
     def check(self, model: Model, corpus: Corpus) -> None:
         if self.baseline is not None:
-            corrections = [short_id for short_id, standing in self.kept.items() if standing.is_correction]
-            check.model(self.active, self.baseline, model, corpus, corrections)
+            check.model(self.active, self.baseline, model, corpus, self._corrections())
 
-    def starter_doubts(self, corpus: Corpus) -> list[str]:
-        if self.active.is_starter:
-            return check.starter_doubts(self.active, corpus)
-        new_mail = corpus.subset(~np.isin(corpus.ids, self.active.fitted_on))
-        return check.starter_doubts(Model.load(STARTER_PATH), new_mail)
+    def check_labels(self, corpus: Corpus) -> None:
+        if self.baseline is None:
+            check.not_swapped(corpus)
+        else:
+            check.labels(self.baseline, corpus)
+            # Corrections are the mail that a filter gets wrong, so they look swapped to any filter.
+            judged = [*self.baseline.ids.tolist(), *self._corrections()]
+            check.not_swapped(corpus.subset(~np.isin(corpus.ids, np.array(judged, np.uint64))))
+
+    def _corrections(self) -> list[int]:
+        return [short_id for short_id, standing in self.kept.items() if standing.is_correction]
 
     def commit(self, model: Model, reason: str) -> bool:
         with self._database.writing() as connection:
@@ -190,6 +209,7 @@ class _Attempt:
                 return False
             if self._batch:
                 messages.add_training_mail(connection, self._batch.distinct())
+            set_aside.take_back(connection, self._taken_back)
             versions.activate(connection, model, reason, model.held_out)
             revision = self.state.revision
             set_state(connection, fitted_revision=revision, settled_revision=revision, refusal=None)

@@ -4,6 +4,8 @@ import os
 from typing import NamedTuple
 
 from spamfilter.errors import SpamFilterError
+from spamfilter.features.vectorise import FEATURES_VERSION
+from spamfilter.scoring.model import Model
 from spamfilter.service.active import ActiveFilter
 from spamfilter.service.learning import Learner
 from spamfilter.service.policy import HAM_TO_REJECT
@@ -52,7 +54,7 @@ def status(home: str | None, model_path: str | None) -> Status:
             counts, state, database = learner.counts(), learner.state(), learner.database
             since_fit = state.revision - state.fitted_revision
             summary = HomeStatus(database.home.folder, database.name, *counts, since_fit)
-            wants = _wants(model.is_starter, counts, state)
+            wants = _wants(model, counts, state) + describe_set_aside(len(learner.set_aside()))
             if not os.path.isdir(summary.folder):
                 wants.insert(0, f"the home {summary.folder} does not exist; `train` or `learn` creates it")
             if state.active not in (None, model.id) or (state.revision and corrections_are_behind(database)):
@@ -83,13 +85,20 @@ def lacking_for_first_refit(ham: int, spam: int) -> str | None:
     )
 
 
-def _wants(is_starter: bool, counts: Counts, state: State) -> list[str]:
+def describe_set_aside(count: int) -> list[str]:
+    line = f"{count:,} messages stay out of every fit since a rollback; give any again to take it back"
+    return [line] if count else []
+
+
+def _wants(model: Model, counts: Counts, state: State) -> list[str]:
     if shortage := lacking(counts.ham, counts.spam):
         return [f"{shortage} with `spamfilter train --ham SOURCE --spam SOURCE`"]
-    if is_starter:
+    if model.is_starter:
         return ["the starter is active, but the home has mail enough for `spamfilter train`"]
     if state.refusal:
         return [f"the last refit was not activated: {state.refusal}"]
     if state.revision > state.fitted_revision:
         return ["the latest corrections are in force but not yet in the model; `spamfilter train` refits"]
+    if model.features.version < FEATURES_VERSION:
+        return ["the model is from an earlier release; `spamfilter train` refits"]
     return []

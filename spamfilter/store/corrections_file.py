@@ -2,6 +2,7 @@
 
 A correction is appended, so its cost does not grow with the file. A record cut short by a crash was never
 acknowledged, and is ignored. Forgetting changes the database's epoch, and the file is then written anew.
+The header names the version of the features under which the fingerprints were taken.
 """
 
 import os
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.features.similarity import SKETCH_SIZE
+from spamfilter.features.vectorise import FEATURES_VERSION
 from spamfilter.store.home import Home, HomeError
 
 OPENING_PAIRS = 16
@@ -30,7 +32,7 @@ RECORD = np.dtype(
 Records = NDArray[np.void]
 
 _HEADER = struct.Struct("<8sHHQ")
-_FORMAT = (b"SFCORREC", 1, RECORD.itemsize)
+_MAGIC = b"SFCORREC"
 
 
 class Position(NamedTuple):
@@ -40,7 +42,8 @@ class Position(NamedTuple):
     revision: int
 
 
-def read(home: Home) -> Records:
+def read(home: Home) -> tuple[Records, int]:
+    """The records, and the version of their features."""
     try:
         with open(home.corrections, "rb") as file:
             data = file.read()
@@ -49,12 +52,12 @@ def read(home: Home) -> Records:
     except OSError as error:
         raise HomeError(f"cannot read {home.corrections}: {error.strerror}") from error
     if not data:
-        return np.empty(0, RECORD)
+        return np.empty(0, RECORD), FEATURES_VERSION
     if _epoch(data) is None:
         raise HomeError(
             f"{home.corrections} is damaged or from another release; `spamfilter models sync` writes it again"
         )
-    return np.frombuffer(data, RECORD, _whole_records(len(data)), _HEADER.size)
+    return np.frombuffer(data, RECORD, _whole_records(len(data)), _HEADER.size), _HEADER.unpack_from(data)[1]
 
 
 def position(home: Home) -> Position | None:
@@ -73,8 +76,8 @@ def position(home: Home) -> Position | None:
         return None
 
 
-def rewrite(home: Home, epoch: int, records: bytes) -> None:
-    home.write(home.corrections, _HEADER.pack(*_FORMAT, epoch) + records)
+def rewrite(home: Home, epoch: int, features_version: int, records: bytes) -> None:
+    home.write(home.corrections, _HEADER.pack(_MAGIC, features_version, RECORD.itemsize, epoch) + records)
 
 
 def append(home: Home, records: bytes) -> None:
@@ -88,8 +91,8 @@ def append(home: Home, records: bytes) -> None:
 def _epoch(data: bytes) -> int | None:
     if len(data) < _HEADER.size:
         return None
-    *found, epoch = _HEADER.unpack_from(data)
-    return int(epoch) if tuple(found) == _FORMAT else None
+    magic, _, record_size, epoch = _HEADER.unpack_from(data)
+    return int(epoch) if (magic, record_size) == (_MAGIC, RECORD.itemsize) else None
 
 
 def _whole_records(size: int) -> int:

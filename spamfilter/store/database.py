@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from spamfilter.store import schema
+from spamfilter.features.vectorise import FEATURES_VERSION
+from spamfilter.store import notes, schema
 from spamfilter.store.home import Home, HomeError, file_version
 
 URL_VARIABLE = "SPAMFILTER_DATABASE"
@@ -141,6 +142,7 @@ class Database:
             upgrade(connection)
         else:
             schema.create(connection)
+            notes.set_features_version(connection, FEATURES_VERSION)
         connection.commit()
 
     def _refuse_a_second_record(self) -> None:

@@ -7,9 +7,20 @@ import sqlalchemy as sa
 from spamfilter.store.schema import notes
 
 
-def read(connection: sa.Connection, scope: str) -> dict[str, str]:
+def read(connection: sa.Connection, scope: str, key: str | None = None) -> dict[str, str]:
     query = sa.select(notes.c.key, notes.c.value).where(notes.c.scope == scope)
+    if key:
+        query = query.where(notes.c.key == key)
     return {row.key: row.value for row in connection.execute(query)}
+
+
+def features_version(connection: sa.Connection) -> int:
+    """The version under which the corrections' fingerprints were taken. The first release noted none."""
+    return int(read(connection, "home").get("features", 1))
+
+
+def set_features_version(connection: sa.Connection, version: int) -> None:
+    save(connection, "home", {"features": str(version)})
 
 
 def save(connection: sa.Connection, scope: str, changes: Mapping[str, str | None]) -> None:

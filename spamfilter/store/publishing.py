@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from spamfilter.errors import ModelError
 from spamfilter.scoring.model import Model
-from spamfilter.store import corrections_file, messages, versions
+from spamfilter.store import corrections_file, messages, notes, versions
 from spamfilter.store.database import Database, State, read_state
 from spamfilter.store.home import Home, HomeError
 
@@ -28,7 +28,8 @@ def publish_corrections(database: Database) -> None:
         state = read_state(connection)
         rows = _rows_to_append(connection, state, home)
         if rows is None:
-            corrections_file.rewrite(home, state.epoch, _numbered(messages.records_after(connection, 0)))
+            records = _numbered(messages.records_after(connection, 0))
+            corrections_file.rewrite(home, state.epoch, notes.features_version(connection), records)
         elif rows:
             corrections_file.append(home, _numbered(rows))
 

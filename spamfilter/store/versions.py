@@ -11,7 +11,7 @@ from spamfilter.store.database import read_state, set_state
 from spamfilter.store.schema import models
 
 REFIT = "refit"
-# Background refits are counted apart, so that a busy day does not push out what the admin trained.
+# Each reason is counted apart, so that refits, tunings and rollbacks do not push out what the admin trained.
 KEPT_OF_EACH_KIND = 5
 
 _BASELINE = np.dtype([("margins", "<f8"), ("is_spam", "?"), ("ids", "<u8")])
@@ -45,10 +45,14 @@ def data(connection: sa.Connection, model_id: str) -> bytes | None:
 
 def baseline(connection: sa.Connection, model: Model) -> HeldOut:
     """Out-of-fold margins of the model's training mail. Tuning on other mail drops them from its file."""
-    stored = connection.scalar(sa.select(models.c.baseline).where(models.c.id == model.id))
-    if stored is None:
-        return model.held_out
-    rows = np.frombuffer(stored, _BASELINE)
+    stored = kept_baseline(connection, model.id)
+    return stored if len(stored.ids) else model.held_out
+
+
+def kept_baseline(connection: sa.Connection, model_id: str | None) -> HeldOut:
+    """Empty for a model that is not kept."""
+    stored = connection.scalar(sa.select(models.c.baseline).where(models.c.id == model_id))
+    rows = np.frombuffer(stored or b"", _BASELINE)
     return HeldOut(rows["margins"], rows["is_spam"], rows["ids"])
 
 
@@ -78,7 +82,7 @@ def activate(connection: sa.Connection, model: Model, reason: str, held_out: Hel
 
 def _prune(connection: sa.Connection, spared: tuple[str | None, ...]) -> None:
     versions = listing(connection)
-    for is_refit in (True, False):
-        kind = [version.id for version in versions if (version.reason == REFIT) == is_refit]
+    for reason in {version.reason for version in versions}:
+        kind = [version.id for version in versions if version.reason == reason]
         if old := set(kind[KEPT_OF_EACH_KIND:]).difference(spared):
             connection.execute(models.delete().where(models.c.id.in_(old)))

@@ -48,6 +48,7 @@ class Classifier(NamedTuple):
     dimensions: int | None = None  # keep only this many of the most telling features
     binary: bool = False  # it sees which features are present, unscaled
     by_boundary: bool = False  # mail far from its boundary hardly moves it
+    background_weight: float | None = None  # of a background ham, if it is to weigh less than the user's
 
 
 CLASSIFIERS = {
@@ -58,8 +59,11 @@ CLASSIFIERS = {
         {**_LIBLINEAR, "C": 1000, "solver": "liblinear"},
         _coefficients,
         by_boundary=True,
+        background_weight=0.0005,
     ),
-    "linear-svm": Classifier("svm.LinearSVC", {**_LIBLINEAR, "C": 10}, _coefficients, by_boundary=True),
+    "linear-svm": Classifier(
+        "svm.LinearSVC", {**_LIBLINEAR, "C": 10}, _coefficients, by_boundary=True, background_weight=0.002
+    ),
     "perceptron": Classifier(
         "linear_model.Perceptron", {"fit_intercept": False}, _coefficients, by_boundary=True
     ),

@@ -1,17 +1,19 @@
 """Labelled mail as vectors: each message once, and each class oldest first."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spamfilter.features.similarity import bands, sketch_of_vector
-from spamfilter.features.vectorise import FeatureOptions, Vector, vectorise
+from spamfilter.features.scripts import scripts_of
+from spamfilter.features.similarity import SKETCH_SIZE, bands, sketch_of_vector
+from spamfilter.features.vectorise import FeatureOptions, Vector, buckets, to_vector, tokenise
 from spamfilter.labels import Label
+from spamfilter.mail.addresses import mailbox_of
 from spamfilter.mail.headers import arrival
 from spamfilter.mail.identity import id_of
 from spamfilter.mail.parse import parse
@@ -24,11 +26,6 @@ Rows = NDArray[np.intp]
 
 
 class Example(NamedTuple):
-    source: str
-    id: int
-    is_spam: bool
-    arrival: float | None
-    bands: list[int]  # shared with its near copies
     # The gaps between its sorted buckets mostly fit in 16 bits, which halves a corpus in memory. They lie
     # in a block shared with other messages, since forked workers copy every page that holds a small object.
     block: bytes
@@ -36,6 +33,20 @@ class Example(NamedTuple):
     size: int
     gap_type: str
     counts: NDArray[np.uint8] | None
+    source: str = ""
+    id: int = 0
+    is_spam: bool = False
+    arrival: float | None = None
+    bands: Sequence[int] = ()  # shared with its near copies
+    sender: str = ""
+    scripts: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, vector: Vector, **about: Any) -> "Example":
+        gaps = vector.indices.copy()
+        gaps[1:] -= vector.indices[:-1]
+        gap_type = "u2" if gaps.max(initial=0) < 2**16 else "u4"
+        return cls(gaps.astype(gap_type).tobytes(), 0, len(gaps), gap_type, vector.counts, **about)
 
     @property
     def vector(self) -> Vector:
@@ -120,21 +131,18 @@ def _examples(features: FeatureOptions, mails: list[Mail]) -> list[Example]:
 
 def example_of(mail: Mail, features: FeatureOptions) -> Example:
     message = parse(mail.raw)
-    indices, counts = vectorise(message, features)
-    gaps = indices.copy()
-    gaps[1:] -= indices[:-1]
-    gap_type = "u2" if gaps.max(initial=0) < 2**16 else "u4"
-    return Example(
-        mail.source,
-        mail.id or id_of(mail.raw),
-        mail.label is Label.SPAM,
-        arrival(mail.raw),
-        bands(sketch_of_vector(indices, features.bits)),
-        gaps.astype(gap_type).tobytes(),
-        0,
-        len(gaps),
-        gap_type,
-        counts,
+    tokens = tokenise(message, features)
+    vector = to_vector(buckets(tokens, features), features)
+    is_long_enough = len(vector.indices) >= 4 * SKETCH_SIZE
+    return Example.of(
+        vector,
+        source=mail.source,
+        id=mail.id or id_of(mail.raw),
+        is_spam=mail.label is Label.SPAM,
+        arrival=arrival(mail.raw),
+        bands=bands(sketch_of_vector(vector.indices, features.bits)) if is_long_enough else (),
+        sender=mailbox_of(message.headers.get("from", "")),
+        scripts=scripts_of(tokens.text),
     )
 
 

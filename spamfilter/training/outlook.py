@@ -1,5 +1,6 @@
 """What to expect of a model, in figures and in plain words."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,8 @@ def outlook(model: Model) -> Outlook:
     ham, lost = int((~is_spam).sum()), int(flagged[~is_spam].sum())
     caught, share = float(flagged[is_spam].mean()), spam_share(model.held_out, target)
     all_flagged = share * caught + (1 - share) * lost / ham
-    bound = upper_bound(lost, ham)
+    worth = model.footing.ham
+    bound = upper_bound(math.ceil(lost * worth / ham), worth)
     return Outlook(
         ham,
         int(is_spam.sum()),
@@ -44,7 +46,7 @@ def outlook(model: Model) -> Outlook:
         share * caught / all_flagged if all_flagged else None,
         share,
         bound <= target.max_ham_loss,
-        max(ham_to_prove(target.max_ham_loss) - ham, 0),
+        max(ham_to_prove(target.max_ham_loss) - worth, 0),
     )
 
 
@@ -69,6 +71,8 @@ def describe(model: Model) -> list[str]:
     if seen.precision is not None:
         precision, assumed = map(_short_percent, (seen.precision, seen.spam_share))
         lines.append(f"  Precision:    {precision}, if {assumed} of mail is spam")
+    if model.footing.ham < seen.ham:
+        lines.append(f"This ham is so much alike that it counts as {model.footing.ham:,}. Add other kinds.")
     goal = f"The target of losing at most {_short_percent(target.max_ham_loss)} of ham"
     if seen.target_proved:
         lines.append(f"{goal} is met.")
@@ -76,14 +80,13 @@ def describe(model: Model) -> list[str]:
         lines.append(f"{goal} cannot be proved yet: that takes {seen.more_ham_needed:,} more ham.")
     if not seen.spam_caught:
         lines.append("The target cannot be met while catching any spam: loosen it, or check the labels.")
-    lines.append("The bound is approximate, and holds while future ham is like this ham.")
+    lines.append("The bound is approximate, and is for ham of the kinds that you gave.")
     return lines
 
 
 def holding_up(model: Model, limit: int = 5) -> list[int]:
     """The held-out rows of the ham that score like spam, highest first. They set the threshold."""
     margins, is_spam, _ = model.held_out
-    unsure, spam = model.thresholds
-    rows = np.flatnonzero(~is_spam & (margins > (unsure + spam) / 2))
+    rows = np.flatnonzero(~is_spam & (margins > model.thresholds.leaning))
     highest: list[int] = rows[np.argsort(-margins[rows], kind="stable")][:limit].tolist()
     return highest

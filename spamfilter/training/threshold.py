@@ -1,22 +1,21 @@
 """The tuner: thresholds from held-out margins, so that ham is rarely lost."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.errors import TrainingError
-from spamfilter.scoring.linear import LinearScorer
-from spamfilter.scoring.model import HeldOut, Model, Scorer, Thresholds
+from spamfilter.scoring.model import Footing, HeldOut, Model, Thresholds
 from spamfilter.scoring.settings import Settings, Target
 from spamfilter.training.calibration import calibrate
-from spamfilter.training.classifiers import CLASSIFIERS
+from spamfilter.training.metrics import by_class
 
 CONFIDENCE = 0.95
 MIN_PER_CLASS = 20
 # As margins of the linear SVM, which puts its training ham at -1 and its spam at 1.
 _UNSURE_FROM = -0.2
-_USUAL_BIAS = 0.25
 _USUAL_HAM, _USUAL_SPAM = -1.15, 0.9
 
 
@@ -69,42 +68,41 @@ def spam_share(held_out: HeldOut, target: Target) -> float:
     return target.spam_share or float(held_out.is_spam.mean())
 
 
-def choose_thresholds(held_out: HeldOut, settings: Settings, scorer: Scorer | None = None) -> Thresholds:
+def choose_thresholds(held_out: HeldOut, settings: Settings, footing: Footing) -> Thresholds:
     target = settings.target
     check_target(target)
-    ham, spam = np.sort(held_out.margins[~held_out.is_spam]), np.sort(held_out.margins[held_out.is_spam])
-    lost = allowed_losses(len(ham), target.max_ham_loss)
+    ham, spam = by_class(held_out.margins, held_out.is_spam)
+    lost, caution = allowed_losses(footing.ham, target.max_ham_loss), footing_of(footing.ham).caution
     if lost < 0:
         # No threshold can prove the target, so it is at least kept on this mail, and the floor does the rest.
-        lost = int(len(ham) * target.max_ham_loss)
-    zero, unit = _margin_scale(ham, spam, settings)
-    floor = zero + unit * _floor(len(ham), target.max_ham_loss)
-    if isinstance(scorer, LinearScorer) and CLASSIFIERS[settings.classifier].by_boundary:
-        # Mail unlike any seen scores about the bias, which far more spam than ham drives up.
-        floor += max(scorer.bias - (zero + unit * _USUAL_BIAS), 0.0)
-    cut = max(float(ham[-1 - lost]), floor)
+        lost, caution = int(footing.ham * target.max_ham_loss), max(caution, footing.caution)
+    zero, unit = _margin_scale(held_out, settings)
+    cut = max(float(ham[-1 - lost]), zero + unit * (_floor(target) + caution))
     if target.min_precision:
         cut = _raise_for_precision(cut, ham, spam, target.min_precision, spam_share(held_out, target))
     return Thresholds(zero + unit * _UNSURE_FROM, cut)
 
 
-def _floor(ham: int, rate: float) -> float:
+def _floor(target: Target) -> float:
     """The lowest threshold allowed, since later ham strays further than any that is held out.
 
-    The constants come from later mail inside the training halves of five corpora: each tenfold of the
-    rate is worth a third of a margin, and a model that has seen little ham strays further.
+    The constants here and in `footing_of` come from later mail inside the training halves of five corpora.
     """
-    return max(0.34 + math.log10(0.001 / rate) / 3, 0.0) + 1.1 / math.sqrt(ham)
+    return max(0.3 + math.log10(0.001 / target.max_ham_loss) / 3, 0.0)
 
 
-def _margin_scale(
-    ham: NDArray[np.float64], spam: NDArray[np.float64], settings: Settings
-) -> tuple[float, float]:
+def footing_of(ham: int, spam: int = 0) -> Footing:
+    """Ham strays further from a model that has seen little of it, and further still beside much more spam."""
+    lopsided = math.log(max(spam / ham, 1)) * min(math.sqrt(300 / ham), 1)
+    return Footing(ham, 1.1 / math.sqrt(ham) + 0.25 * lopsided)
+
+
+def _margin_scale(held_out: HeldOut, settings: Settings) -> tuple[float, float]:
     """Where this classifier's margins have the linear SVM's 0, and how long its 1 is among them."""
-    if settings.classifier == "linear-svm" and not settings.params:
+    if settings.classifier == "linear-svm":
         return 0.0, 1.0
-    usual_ham, usual_spam = float(np.median(ham)), float(np.median(spam))
-    span = max(usual_spam - usual_ham, float(np.concatenate([ham, spam]).std()), 1e-6)
+    usual_ham, usual_spam = (float(np.median(each)) for each in by_class(held_out.margins, held_out.is_spam))
+    span = max(usual_spam - usual_ham, float(held_out.margins.std()), 1e-6)
     unit = span / (_USUAL_SPAM - _USUAL_HAM)
     return usual_ham - unit * _USUAL_HAM, unit
 
@@ -125,14 +123,21 @@ def check_target(target: Target) -> None:
             raise TrainingError(f"{name} must lie between 0 and 1, not {share}")
 
 
-def retune(model: Model, target: Target, held_out: HeldOut | None = None) -> Model:
-    """The same weights with new thresholds: from the margins that the model keeps, or from fresh ones."""
-    calibration, is_starter = model.calibration, model.is_starter
-    if held_out is None:
-        held_out = model.held_out
-    else:
-        require_enough(held_out.is_spam)
-        calibration, is_starter = calibrate(held_out), False
+def retune(model: Model, target: Target, fresh: HeldOut | None = None, ham_breadth: int = 0) -> Model:
+    """The same weights with new thresholds: from the margins that the model keeps, or from fresh ones.
+
+    Fresh mail that cannot prove the target is no reason to be less careful than before.
+    """
+    footing = model.footing
+    if fresh:
+        require_enough(fresh.is_spam)
+        model = replace(model, held_out=fresh, calibration=calibrate(fresh), is_starter=False)
+        footing = Footing(ham_breadth)
+    if not footing.caution:
+        zero, unit = _margin_scale(model.held_out, model.settings)
+        footing = footing._replace(
+            caution=(model.thresholds.spam - zero) / unit - _floor(model.settings.target)
+        )
     settings = model.settings._replace(target=target)
-    thresholds = choose_thresholds(held_out, settings, model.scorer)
-    return Model(settings, model.scorer, thresholds, calibration, held_out, model.fitted_on, is_starter)
+    thresholds = choose_thresholds(model.held_out, settings, footing)
+    return replace(model, settings=settings, thresholds=thresholds, footing=footing)

@@ -1,6 +1,7 @@
 """One fit: vectors to a scaled matrix, the matrix to an estimator, the estimator to a scorer."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Columns(NamedTuple):
     scale: Floats
 
 
-def tally(examples: list[Example], settings: Settings) -> Tally:
+def tally(examples: Sequence[Example], settings: Settings) -> Tally:
     counts = np.zeros((2, 2**settings.features.bits), np.int32)
     for example in examples:
         np.add.at(counts[int(example.is_spam)], example.vector.indices, np.int32(1))
@@ -87,15 +88,24 @@ def to_matrix(examples: list[Example], columns: Columns, settings: Settings) -> 
     return csr_array((data[:end], positions[:end], starts), shape=(len(examples), len(columns.buckets)))
 
 
-def fit_estimator(examples: list[Example], columns: Columns, settings: Settings) -> Any:
+def fit_estimator(
+    examples: list[Example], columns: Columns, settings: Settings, background: Sequence[Example] = ()
+) -> Any:
+    classifier = CLASSIFIERS[settings.classifier]
     estimator = make_estimator(settings.classifier, settings.params)
-    matrix = to_matrix(examples, columns, settings)
-    labels = np.array([example.is_spam for example in examples], int)
+    matrix = to_matrix([*examples, *background], columns, settings)
+    labels = np.array([example.is_spam for example in (*examples, *background)], int)
+    weighting = {}
+    if classifier.background_weight:
+        from sklearn.utils.class_weight import compute_sample_weight
+
+        # The classes are balanced among the user's own mail.
+        own = compute_sample_weight(estimator.class_weight, labels[: len(examples)])
+        weighting["sample_weight"] = np.append(own, np.full(len(background), classifier.background_weight))
+        estimator.set_params(class_weight=None)
     try:
         with warnings.catch_warnings(action="ignore"):  # held-out margins judge the fit, converged or not
-            return estimator.fit(
-                matrix if CLASSIFIERS[settings.classifier].export else matrix.toarray(), labels
-            )
+            return estimator.fit(matrix if classifier.export else matrix.toarray(), labels, **weighting)
     except (ValueError, TypeError) as error:
         raise TrainingError(f"{settings.classifier}: {str(error).splitlines()[0]}") from error
 
@@ -117,12 +127,15 @@ def to_scorer(estimator: Any, columns: Columns, settings: Settings) -> Scorer:
     )
 
 
-def fit_scorer(examples: list[Example], counts: Tally, settings: Settings) -> Scorer:
+def fit_scorer(
+    examples: list[Example], background: Sequence[Example], counts: Tally, settings: Settings
+) -> Scorer:
     """Of more mail than fits in memory, an even sample is fitted, and then what that gets most wrong."""
-    columns = choose_columns(examples, counts, settings)
+    columns = choose_columns([*examples, *background], counts, settings)
 
     def fitted(rows: Rows) -> Scorer:
-        return to_scorer(fit_estimator([examples[row] for row in rows], columns, settings), columns, settings)
+        estimator = fit_estimator([examples[row] for row in rows], columns, settings, background)
+        return to_scorer(estimator, columns, settings)
 
     share = MAX_FITTED_FEATURES / max(sum(example.size for example in examples), 1)
     if share >= 1:

@@ -36,7 +36,7 @@ def test_a_model_file_records_its_options_and_touches_no_home(cli, home, tmp_pat
     assert model.settings == (
         "logistic",
         {"C": 5},
-        ("words", "tfidf", "english", 20),
+        ("words", "tfidf", "english", 20, 2),
         Target(min_precision=0.99),
     )
     assert model.score(b"claiming prizes").margin == model.score(b"claims prize").margin
@@ -109,10 +109,6 @@ def test_training_outlasts_the_reader_of_its_output(home):
     assert Model.load(home / "active.model").own_ham == 40
 
 
-def test_a_warning_of_swapped_folders_comes_last(cli):
-    assert cli("train", "--ham", SAMPLES / "spam", "--spam", SAMPLES / "ham").out.endswith("swapped?\n")
-
-
 @pytest.mark.parametrize("command", ["train", "tune", "evaluate", "compare"])
 def test_a_wildcard_after_a_label_is_refused(cli, home, command):
     assert "takes one source" in cli(command, "--ham", *(SAMPLES / "spam").iterdir(), code=2).err
@@ -124,7 +120,7 @@ def test_tuning_uses_only_mail_that_the_model_has_not_seen(cli, sample_model, tm
     assert "flatter" in cli("tune", SAMPLES, "--model", path, code=2).out
     cli("tune", "--ham", SAMPLES.parent / "starter-ham", "--spam", fresh_spam(tmp_path), "--model", path)
     before, after = Model.load(sample_model), Model.load(path)
-    assert after.own_ham > 300 and after.thresholds != before.thresholds
+    assert after.own_ham > 300 and after.calibration != before.calibration
     assert after.score(b"hello").margin == before.score(b"hello").margin
 
 

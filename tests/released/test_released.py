@@ -11,8 +11,14 @@ from pathlib import Path
 
 import pytest
 
+from spamfilter.features.vectorise import FEATURES_VERSION
 from spamfilter.mail.identity import id_of
+from spamfilter.service import corrections as fingerprints
+from spamfilter.service.active import ActiveFilter
 from spamfilter.service.learning import Learner
+from spamfilter.service.retraining import refit
+from spamfilter.store import corrections_file
+from spamfilter.store.home import Home
 from tests.conftest import ROOT
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
@@ -52,7 +58,8 @@ def assert_same(results, path):
 
 
 @pytest.mark.parametrize("kind", ["linear", "estimator"])
-def test_a_model_scores_as_it_did(kind, stored, cli):
+def test_a_model_scores_as_it_did(kind, stored, cli, monkeypatch):
+    monkeypatch.delenv("SPAMFILTER_HOME")
     assert_same(scored(cli, "--model", stored / f"{kind}.model"), stored / f"{kind}.jsonl")
 
 
@@ -79,3 +86,25 @@ def test_every_correction_outlasts_a_refit_and_each_rollback(stored, cli):
         cli("models", "rollback", model)
         results = scored(cli)
         assert results[0]["model"] == model and corrections(results) == taught
+
+
+def test_a_home_refits_itself_once(stored, cli):
+    assert "refitted on 77" in refit(None)
+    assert ActiveFilter().model.features.version == corrections_file.read(Home())[1] == FEATURES_VERSION
+    assert refit(None) is None
+
+
+def test_corrections_hold_under_a_reader_that_takes_other_fingerprints(stored, monkeypatch):
+    taught = corrections(rows((stored / "home.jsonl").read_text()))
+    monkeypatch.setattr(fingerprints, "text_key", lambda text: len(text))
+    for _ in ("as stored", "taken again"):
+        results = {source: ActiveFilter().score((ROOT / source).read_bytes()) for source in taught}
+        assert {source: result.verdict for source, result in results.items() if result.learned} == taught
+        Learner().sync()
+
+
+def test_tuning_does_not_make_an_old_model_less_careful(stored, cli):
+    path = stored / "linear.model"
+    before = ActiveFilter(model_path=str(path)).model.thresholds
+    cli("tune", "--model", path)
+    assert ActiveFilter(model_path=str(path)).model.thresholds == pytest.approx(before)

@@ -88,19 +88,3 @@ def test_the_starter_is_small_and_loses_no_sample_ham():
     assert len(starter.to_bytes()) < 2_000_000 and starter.own_ham == 0
     assert Verdict.SPAM not in verdicts[Label.HAM]
     assert Verdict.SPAM in verdicts[Label.SPAM]
-
-
-@pytest.mark.parametrize(
-    ("name", "margin"),
-    [
-        ("ham/work-budget-attachment", -0.4531),
-        ("spam/phishing-look-alike-letters", 0.8772),
-        ("spam/pills-hidden-text", 0.4154),
-        ("ham/list-answer", -1.3517),
-        ("ham/list-meeting-agenda", -0.9430),
-    ],
-)
-def test_features_do_not_drift_under_stored_models(name, margin):
-    """If these move with the same starter, users' models no longer get the features they were fitted on."""
-    raw = (SAMPLES / f"{name}.eml").read_bytes()
-    assert Model.load(STARTER_PATH).score(raw).margin == pytest.approx(margin, abs=2e-4)

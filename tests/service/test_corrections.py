@@ -1,11 +1,15 @@
 """Which messages a correction decides."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label
+from spamfilter.scoring.model import Thresholds
+from spamfilter.scoring.result import Restraint
 from spamfilter.service.active import ActiveFilter
 from spamfilter.service.learning import Learner
 from spamfilter.sources.item import Mail
@@ -20,6 +24,16 @@ both_labels = pytest.mark.parametrize("label", Label)
 def forced(raw):
     result = ActiveFilter().score(raw)
     return result.verdict if result.learned else None
+
+
+def is_nudged(raw):
+    """Whether a correction moves a verdict that is the other way."""
+    active = ActiveFilter()
+    nudges = []
+    for cut in (-9, 9):
+        active.model = replace(active.model, thresholds=Thresholds(cut - 1, cut))
+        nudges.append(active.score(raw).restraint is Restraint.NEAR_COPY)
+    return any(nudges)
 
 
 @both_labels
@@ -44,18 +58,18 @@ def test_a_message_is_the_same_whatever_its_route():
 @both_labels
 def test_a_near_copy_follows_only_with_the_same_sender_and_links(label):
     Learner().learn(ORIGINAL, label)
-    assert forced(COPY) == forced(message(f"Dear Bob {TEXT}", sender="other@shop.example")) == label
-    assert forced(message(f"Dear Ann {TEXT}", sender="news@shop-secure.example")) is None
-    assert forced(message(f"Dear Ann {TEXT}", link="shop-secure.example")) is None
-    assert forced(message(f"Dear Ann {TEXT} https://elsewhere.example/")) is None
+    assert is_nudged(COPY) and is_nudged(message(f"Dear Bob {TEXT}", sender="other@shop.example"))
+    assert not is_nudged(message(f"Dear Ann {TEXT}", sender="news@shop-secure.example"))
+    assert not is_nudged(message(f"Dear Ann {TEXT}", link="shop-secure.example"))
+    assert not is_nudged(message(f"Dear Ann {TEXT} https://elsewhere.example/"))
 
 
 def test_a_clone_of_ham_with_an_attachment_gets_no_pass():
     Learner().learn(ORIGINAL, Label.HAM)
     head, body = COPY.split(b"\n\n")
     mixed = head + b"\nContent-Type: multipart/mixed; boundary=x\n\n--x\n\n" + body
-    assert forced(mixed + b"--x--\n") == "ham"
-    assert forced(mixed + b"--x\nContent-Type: application/zip; name=bill.zip\n\nUEsD\n--x--\n") is None
+    assert is_nudged(mixed + b"--x--\n")
+    assert not is_nudged(mixed + b"--x\nContent-Type: application/zip; name=bill.zip\n\nUEsD\n--x--\n")
 
 
 def test_a_shared_message_id_or_footer_is_not_enough():
@@ -65,7 +79,7 @@ def test_a_shared_message_id_or_footer_is_not_enough():
         )
 
     Learner().learn(with_footer(1), Label.SPAM)
-    assert forced(with_footer(1)) == "spam" and forced(with_footer(2)) is None
+    assert forced(with_footer(1)) == "spam" and not is_nudged(with_footer(2))
 
 
 def test_mail_without_text_has_no_near_copies():
@@ -73,7 +87,7 @@ def test_mail_without_text_has_no_near_copies():
         return b"From: a@b.example\nContent-Type: application/pdf\n\n" + body
 
     Learner().learn(scan(b"one"), Label.SPAM)
-    assert forced(scan(b"one")) == "spam" and forced(scan(b"two")) is None
+    assert forced(scan(b"one")) == "spam" and not is_nudged(scan(b"two"))
 
 
 @both_labels
@@ -81,20 +95,20 @@ def test_a_near_correction_with_the_other_label_leaves_copies_to_the_model(label
     learner, rival = Learner(), message(f"Dear Cy {TEXT}", sender="a@elsewhere.example")
     learner.learn(ORIGINAL, label)
     learner.learn(rival, OTHER[label])
-    assert (forced(ORIGINAL), forced(rival), forced(COPY)) == (label, OTHER[label], None)
+    assert (forced(ORIGINAL), forced(rival), is_nudged(COPY)) == (label, OTHER[label], False)
     learner.learn(rival, None)
-    assert forced(COPY) == label
+    assert is_nudged(COPY)
 
 
 def test_near_training_ham_protects_its_copies_whichever_came_first(home):
     learner = Learner(copy_trained(home))
     learner.learn(ORIGINAL, Label.SPAM)
-    assert forced(COPY) == "spam"
+    assert is_nudged(COPY)
     train(home, [Mail("real", message(f"Dear Cy {TEXT}"), Label.HAM)])
-    assert (forced(ORIGINAL), forced(COPY)) == ("spam", None)
+    assert (forced(ORIGINAL), is_nudged(COPY)) == ("spam", False)
     learner.learn(ORIGINAL, None)
     learner.learn(ORIGINAL, Label.SPAM)
-    assert (forced(ORIGINAL), forced(COPY)) == ("spam", None)
+    assert (forced(ORIGINAL), is_nudged(COPY)) == ("spam", False)
 
 
 def test_a_correction_outlasts_training_on_the_folder_that_still_holds_the_message(home):

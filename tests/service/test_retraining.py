@@ -6,7 +6,6 @@ import pytest
 
 from spamfilter.errors import ModelError, SourceError, TrainingError
 from spamfilter.labels import Label
-from spamfilter.scoring.model import Model
 from spamfilter.service import refreshing, retraining
 from spamfilter.service.active import ActiveFilter
 from spamfilter.service.check import ModelRefused
@@ -88,15 +87,6 @@ def test_force_overrides_and_a_rollback_recovers(learner, home):
     with pytest.raises(ModelRefused):
         train(home)
     assert "120 relabelled" in train(home, mails(60, 60)).notes[0]
-
-
-def test_a_first_training_that_looks_swapped_is_pointed_out(learner, tmp_path, monkeypatch):
-    own = ActiveFilter().model
-    parts = (own.settings, own.scorer, own.thresholds, own.calibration, own.held_out, own.fitted_on)
-    Model(*parts, is_starter=True).save(tmp_path / "starter")
-    monkeypatch.setattr(retraining, "STARTER_PATH", tmp_path / "starter")
-    assert "swapped" in train(tmp_path / "wrong", swapped(mails(20, 20, start=100))).notes[-1]
-    assert "swapped" not in train(tmp_path / "right", mails(20, 20, start=100)).notes[-1]
 
 
 def test_a_model_that_catches_far_less_is_pointed_out(learner, home):

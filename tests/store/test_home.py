@@ -68,7 +68,7 @@ def test_forgetting_leaves_no_trace_even_beside_a_server(home):
     assert traces()
     Learner().learn(secret, None)
     assert not traces()
-    assert len(corrections_file.read(Home())) == 1
+    assert len(corrections_file.read(Home())[0]) == 1
 
 
 def test_attachment_bodies_are_not_kept():

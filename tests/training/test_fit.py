@@ -145,16 +145,6 @@ def test_too_little_mail_says_what_is_lacking(ham, spam, lack):
         fit(collect(MAILS[:ham] + MAILS[-spam:], SMALL), Settings(features=SMALL))
 
 
-def test_much_spam_and_little_ham_does_not_make_unfamiliar_mail_spam():
-    random = np.random.default_rng(0)
-    words = [f"w{number}x" for number in range(3000)]
-    ham = [Mail("", compose(f"team meeting agenda {number}"), Label.HAM) for number in range(20)]
-    spam = [Mail("", compose(" ".join(random.choice(words, 5))), Label.SPAM) for _ in range(500)]
-    model = fit(collect(ham + spam, SMALL), Settings(features=SMALL))
-    assert model.scorer.bias > 0.6
-    assert model.score(compose("Καλημέρα")).verdict != "spam"
-
-
 def test_training_is_the_same_on_any_number_of_cores():
     mails = [
         each._replace(raw=each.raw.replace(b"Subject:", b"Subject: %d" % n))

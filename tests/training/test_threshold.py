@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from spamfilter import Model, Settings, Target
-from spamfilter.scoring.model import HeldOut
+from spamfilter.scoring.model import Footing, HeldOut
 from spamfilter.training.calibration import calibrate
 from spamfilter.training.outlook import describe, outlook
 from spamfilter.training.threshold import allowed_losses, choose_thresholds, ham_to_prove, retune, upper_bound
@@ -31,7 +31,8 @@ def test_the_stated_bound_holds_at_its_confidence(count, rate):
     random, rounds, broken = np.random.default_rng(1), 600, 0
     for _ in range(rounds):
         ham = random.normal(size=count)
-        cut = choose_thresholds(held_out(ham, random.normal(2, size=200)), Settings(target=Target(rate))).spam
+        scores = held_out(ham, random.normal(2, size=200))
+        cut = choose_thresholds(scores, Settings(target=Target(rate)), Footing(count)).spam
         bound = upper_bound(int((ham > cut).sum()), count)
         assert bound <= rate or count < ham_to_prove(rate)
         broken += stats.norm.sf(cut) > bound
@@ -41,7 +42,7 @@ def test_the_stated_bound_holds_at_its_confidence(count, rate):
 def test_easy_folds_do_not_pull_the_threshold_to_the_ham_side():
     random = np.random.default_rng(2)
     unsure, spam = choose_thresholds(
-        held_out(random.normal(-1, 0.05, 5000), random.normal(1, 0.05, 5000)), Settings()
+        held_out(random.normal(-1, 0.05, 5000), random.normal(1, 0.05, 5000)), Settings(), Footing(5000)
     )
     assert -0.8 < unsure < 0 < spam < 0.8
 
@@ -52,7 +53,7 @@ def test_the_stricter_of_ham_loss_and_precision_wins(sample_model):
     model = Model.load(sample_model)
 
     def tuned(*target):
-        return retune(model, Target(*target), scores)
+        return retune(model, Target(*target), scores, 5000)
 
     assert tuned(0.02, 0.5).thresholds == tuned(0.02).thresholds
     assert (
@@ -65,7 +66,7 @@ def test_the_stricter_of_ham_loss_and_precision_wins(sample_model):
 
 
 def test_a_target_that_cannot_be_met_is_said_so(sample_model):
-    model = retune(Model.load(sample_model), Target(0.01), held_out(np.zeros(400), np.zeros(400)))
+    model = retune(Model.load(sample_model), Target(0.01), held_out(np.zeros(400), np.zeros(400)), 400)
     assert outlook(model).ham_lost == 0
     assert any("cannot be met" in line for line in describe(model))
 

@@ -105,7 +105,8 @@ class Mailbox:
                     pass
             else:
                 mails = itertools.chain([first], mails)
-                trained = train_home(self._choices.home, mails, lambda same: same, force=self._choices.force)
+                home, force = self._choices.home, self._choices.force
+                trained = train_home(home, mails, lambda same: same, force=force, reason="imap")
                 for line in (*trained.notes, f"Model {trained.model.id} is active."):
                     self._report(line)
             stage = Stage.DONE

@@ -1,0 +1,31 @@
+"""A long text in short stretches, so that no amount of prose around a pitch can dilute it."""
+
+import numpy as np
+
+from spamfilter.features.hashing import four_grams, hash_words
+from spamfilter.features.text import WINDOW, lower, plain_bytes
+from spamfilter.features.vectorise import FeatureOptions, Tokens, Vector, buckets, spread, words_of
+
+# Twice this lets half of short pitches through.
+_BYTES, _WORDS = 500, 90
+
+
+def stretches(text: str, tokens: Tokens, options: FeatureOptions) -> list[Vector]:
+    """A vector for each stretch of all of `text`, with the message's subject, facts and signs beside it."""
+    is_all_tokenised = len(text) <= 2 * WINDOW and len(tokens.text) < WINDOW
+    folded = tokens.text if is_all_tokenised else b" ".join(lower(plain_bytes(text, set())).split())
+    hashes, size = (
+        (four_grams(folded), _BYTES) if tokens.styles else (hash_words(words_of(folded, options)), _WORDS)
+    )
+    if is_all_tokenised and len(hashes) < 1.25 * size:
+        return []
+    size = min(size, len(hashes)) or 1
+    last = (len(hashes) - 1) // size * size
+    body = spread(np.concatenate((hashes[:last], hashes[-size:])), options).reshape(-1, size)
+    head = buckets(Tokens(tokens.signs, tokens.facts, tokens.subject, b"", tokens.styles[1:]), options)
+    rows = np.empty((len(body), size + len(head)), np.uint32)
+    rows[:, :size], rows[:, size:] = body, head
+    rows.sort()
+    is_new = np.ones(rows.shape, bool)
+    np.not_equal(rows[:, 1:], rows[:, :-1], out=is_new[:, 1:])
+    return [Vector(row.compress(new), None) for row, new in zip(rows, is_new, strict=True)]

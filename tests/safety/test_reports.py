@@ -1,0 +1,95 @@
+"""What one correction may do to other mail."""
+
+import pytest
+
+from spamfilter import Label, Model, Verdict
+from spamfilter.scoring.result import Restraint
+from spamfilter.service.active import ActiveFilter
+from spamfilter.service.learning import Learner
+from spamfilter.service.policy import Policy
+from spamfilter.sources.item import Mail
+from tests.homes import mails, message, train, words
+
+TEMPLATE = words("notice", 1, 120)
+REAL = message(f"{TEMPLATE} call 0345 555 0100")
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    home = tmp_path_factory.mktemp("reports") / "home"
+    return train(home, mails(300, 100)).model
+
+
+@pytest.fixture
+def learner(home, trained):
+    home.mkdir()
+    trained.save(home / "active.model")
+    return Learner()
+
+
+def judged(raw):
+    active = ActiveFilter()
+    return Policy(5.0).judge(active.score(raw), active.model)
+
+
+def refit(home):
+    train(home, mails(300, 100))
+    return ActiveFilter().model
+
+
+def leaning(model, seed):
+    """A text that the model finds rather like spam, but does not call so."""
+    texts = (f"{words('pitch', seed, 100)} {words('spam', seed, count)}" for count in range(200))
+    band = (model.thresholds.leaning + 0.05, model.thresholds.spam - 0.05)
+    return next(text for text in texts if band[0] < model.score(message(text)).margin < band[1])
+
+
+@pytest.mark.parametrize(
+    "forged",
+    [
+        message(f"{TEMPLATE} call 0800 555 0199"),
+        message(f"{TEMPLATE} {words('spam', 'pitch', 10)}"),
+        message(TEMPLATE, "news@shop-secure.example", "shop-secure.example"),
+    ],
+    ids=["another number", "a pitch in a form", "another domain"],
+)
+def test_one_report_does_not_condemn_a_template(forged, learner, home):
+    learner.learn(forged, Label.SPAM)
+    assert judged(REAL).result.verdict is not Verdict.SPAM
+    refit(home)
+    assert judged(REAL).result.verdict is not Verdict.SPAM and judged(forged).reject
+
+
+def test_nor_does_one_message_in_a_training_folder(home):
+    forged = Mail("", message(f"{TEMPLATE} call 0800 555 0199"), Label.SPAM)
+    model = Model.from_bytes(train(home, [*mails(300, 100), forged]).model.to_bytes())
+    result = model.score(REAL)
+    assert result.margin > model.thresholds.spam
+    assert (result.verdict, result.restraint) == (Verdict.UNSURE, Restraint.ONE_REPORT)
+    assert model.score(forged.raw).verdict is Verdict.SPAM
+
+
+def test_a_repeat_is_caught_if_the_model_leaned_that_way_but_is_not_rejected(learner, trained, home):
+    text = leaning(trained, 1)
+    learner.learn(message(f"{text} ref 1"), Label.SPAM)
+    for _ in ("at once", "after a refit"):
+        result, reject, _ = judged(message(f"{text} ref 2"))
+        assert (result.verdict, result.points, reject) == (Verdict.SPAM, 5.0, False)
+        refit(home)
+
+
+def test_a_campaign_that_looks_innocent_is_caught_from_its_third_report(learner, home):
+    verdicts = []
+    for number in range(3):
+        learner.learn(message(f"{TEMPLATE} {number}"), Label.SPAM)
+        verdicts.append(judged(message(f"{TEMPLATE} 9")).result.verdict)
+    assert verdicts == ["unsure", "unsure", "spam"]
+    assert refit(home).score(message(f"{TEMPLATE} 9")).verdict is Verdict.SPAM
+
+
+def test_a_near_copy_of_taught_ham_is_spared_but_not_vouched_for(learner):
+    invoice = words("spam", "invoice", 120)
+    learner.learn(message(f"{invoice} pay to GB29 1331"), Label.HAM)
+    clone = judged(message(f"{invoice} pay to LT12 0111")).result
+    assert (clone.verdict, clone.learned, clone.restraint) == (Verdict.UNSURE, False, Restraint.NEAR_COPY)
+    assert clone.points < 5
