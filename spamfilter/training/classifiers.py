@@ -48,12 +48,17 @@ class Classifier(NamedTuple):
     dimensions: int | None = None  # keep only this many of the most telling features
     binary: bool = False  # it sees which features are present, unscaled
     by_boundary: bool = False  # mail far from its boundary hardly moves it
-    background_weight: float | None = None  # of a background ham, if it is to weigh less than the user's
+    # Of a background ham, where one of the user's weighs 1. It crowds out those that keep few features.
+    background_weight: float = 0.0
 
 
 CLASSIFIERS = {
-    "bernoulli-nb": Classifier("naive_bayes.BernoulliNB", {"alpha": 1e-4}, _bernoulli_weights, binary=True),
-    "multinomial-nb": Classifier("naive_bayes.MultinomialNB", {"alpha": 1e-4}, _multinomial_weights),
+    "bernoulli-nb": Classifier(
+        "naive_bayes.BernoulliNB", {"alpha": 1e-4}, _bernoulli_weights, binary=True, background_weight=1
+    ),
+    "multinomial-nb": Classifier(
+        "naive_bayes.MultinomialNB", {"alpha": 1e-4}, _multinomial_weights, background_weight=0.01
+    ),
     "logistic": Classifier(
         "linear_model.LogisticRegression",
         {**_LIBLINEAR, "C": 1000, "solver": "liblinear"},
@@ -65,7 +70,11 @@ CLASSIFIERS = {
         "svm.LinearSVC", {**_LIBLINEAR, "C": 10}, _coefficients, by_boundary=True, background_weight=0.002
     ),
     "perceptron": Classifier(
-        "linear_model.Perceptron", {"fit_intercept": False}, _coefficients, by_boundary=True
+        "linear_model.Perceptron",
+        {"fit_intercept": False},
+        _coefficients,
+        by_boundary=True,
+        background_weight=0.1,
     ),
     # A network with no hidden layer is one linear unit, fitted by gradient descent on squared error.
     "adaline": Classifier(

@@ -14,7 +14,7 @@ from spamfilter.scoring.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.training.background import background_ham
 from spamfilter.training.calibration import calibrate
-from spamfilter.training.classifiers import make_estimator
+from spamfilter.training.classifiers import CLASSIFIERS, make_estimator
 from spamfilter.training.corpus import Corpus, Progress, Rows, collect, margins_of
 from spamfilter.training.folds import assign_folds, ham_breadth
 from spamfilter.training.threshold import check_target, choose_thresholds, footing_of, require_enough
@@ -47,7 +47,9 @@ def fit(
     make_estimator(settings.classifier, settings.params)  # fails early, and is imported once for all workers
     fold_of = assign_folds(corpus) if folds is None else folds
 
-    background = background_ham(settings.features)
+    background = (
+        background_ham(settings.features) if CLASSIFIERS[settings.classifier].background_weight else ()
+    )
     counts = tally([*corpus.examples, *background], settings)
 
     def fit_without(fold: int) -> Scorer | NDArray[np.float64]:

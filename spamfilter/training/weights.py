@@ -100,9 +100,9 @@ def fit_estimator(
         from sklearn.utils.class_weight import compute_sample_weight
 
         # The classes are balanced among the user's own mail.
-        own = compute_sample_weight(estimator.class_weight, labels[: len(examples)])
+        own = compute_sample_weight(getattr(estimator, "class_weight", None), labels[: len(examples)])
         weighting["sample_weight"] = np.append(own, np.full(len(background), classifier.background_weight))
-        estimator.set_params(class_weight=None)
+        estimator.class_weight = None
     try:
         with warnings.catch_warnings(action="ignore"):  # held-out margins judge the fit, converged or not
             return estimator.fit(matrix if classifier.export else matrix.toarray(), labels, **weighting)
