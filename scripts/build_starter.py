@@ -15,17 +15,19 @@ import numpy as np
 
 from spamfilter import FeatureOptions, Label, Model, Settings, Verdict
 from spamfilter.features.signs import SIGNS
+from spamfilter.features.vectorise import vectorise
+from spamfilter.fitting.background import BACKGROUND_PATH, STORED_AS
+from spamfilter.fitting.calibration import calibrate
+from spamfilter.fitting.classifiers import CLASSIFIERS, make_estimator
+from spamfilter.fitting.corpus import Example, example_of, margins_of
+from spamfilter.fitting.scales import choose_columns, to_matrix, to_scorer
+from spamfilter.fitting.threshold import choose_thresholds
 from spamfilter.mail.compose import compose
 from spamfilter.mail.parse import parse
 from spamfilter.scoring.linear import LinearScorer
 from spamfilter.scoring.model import STARTER_PATH, Footing, HeldOut, Thresholds
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training.background import save_background
-from spamfilter.training.calibration import calibrate
-from spamfilter.training.corpus import Example, example_of, margins_of
-from spamfilter.training.threshold import choose_thresholds
-from spamfilter.training.weights import choose_columns, fit_estimator, tally, to_scorer
 
 WRITTEN_HAM = Path(__file__).parent.parent / "corpora" / "starter-ham"
 OLD = "spamassassin"
@@ -34,7 +36,7 @@ KEPT_FEATURES = 200_000  # at 8 bytes each
 FEWEST_WORDS = 8
 HEADROOM = 0.2  # real shop mail is harder than the templates that set the threshold
 
-# Too little of the ham has headers to fit these on, so they are set by judgement, in units of the margin.
+# Too little of the ham has headers to fit these on, so they are set by decision, in units of the margin.
 RULES = {
     "link text names another host": 0.1,
     "look-alike letters": 0.6,
@@ -100,12 +102,16 @@ def read_items(corpora: Path) -> list[Item]:
 
 
 def fit_small(items: list[Item]) -> LinearScorer:
-    examples, settings = list({item.text.id: item.text for item in items}.values()), Settings()
-    counts = tally(examples, settings)
-    counts[:, : len(SIGNS)] = 0
-    counts[:, np.argsort(-counts.sum(axis=0), kind="stable")[KEPT_FEATURES:]] = 0
-    columns = choose_columns(examples, counts, settings)
-    fields, arrays = to_scorer(fit_estimator(examples, columns, settings), columns, settings).stored()
+    examples, name = list({item.text.id: item.text for item in items}.values()), Settings().classifier
+    is_spam = np.array([example.is_spam for example in examples])
+    columns = choose_columns(examples, is_spam, FeatureOptions(), None, False)
+    counts = np.bincount(np.concatenate([example.vector.indices for example in examples]))
+    counts[: len(SIGNS)] = 0
+    commonest = np.argsort(-counts, kind="stable")[:KEPT_FEATURES]
+    columns.scale[np.setdiff1d(columns.buckets, commonest)] = columns.other_scale
+    columns = columns._replace(buckets=np.intersect1d(columns.buckets, commonest).astype(np.uint32))
+    estimator = make_estimator(name, {}).fit(to_matrix(examples, columns), is_spam)
+    fields, arrays = to_scorer(estimator, CLASSIFIERS[name], columns).stored()
     halved = {name: arrays[name].astype(np.float16) for name in ("weights", "scale")}
     rules = [RULES.get(sign, 0.0) for sign in SIGNS]
     return LinearScorer.restore({**fields, "rules": rules}, {**arrays, **halved})
@@ -127,12 +133,20 @@ def build(items: list[Item]) -> Model:
     is_spam, ids = np.array([each.is_spam for each in held]), np.array([each.id for each in held], np.uint64)
     held_out = HeldOut(np.concatenate(margins), is_spam, ids)
     footing = Footing(int((~is_spam).sum()))
-    unsure, spam = choose_thresholds(held_out, Settings(), footing)
+    unsure, spam = choose_thresholds(held_out, Settings().target, footing, svm_scale=True)
     fitted_on = np.array([item.whole.id for item in items], np.uint64)
     thresholds = Thresholds(unsure, spam + HEADROOM)
     scripts = frozenset().union(*(item.whole.scripts for item in items if not item.whole.is_spam))
     parts = (thresholds, calibrate(held_out), held_out, fitted_on, footing, scripts)
     return Model(Settings(), fit_small(items), *parts, is_starter=True)
+
+
+def save_background(raws: list[bytes]) -> None:
+    """The gaps between set cells, bucket by bucket and a byte at a time, compress to a byte for each."""
+    rows = [vectorise(parse(raw), options).indices for options in STORED_AS for raw in raws]
+    cells = np.concatenate([buckets.astype(np.int64) * len(rows) + row for row, buckets in enumerate(rows)])
+    gaps = np.diff(np.sort(cells), prepend=0).astype("<u4")
+    np.savez_compressed(BACKGROUND_PATH, count=len(raws), gaps=gaps.view(np.uint8).reshape(-1, 4).T.copy())
 
 
 def say(what: str, verdicts: list[Verdict]) -> None:

@@ -26,9 +26,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from spamfilter.cli.main import run
+from spamfilter.config import load_config
+from spamfilter.deciding.filter import Filter
 from spamfilter.labels import Label
-from spamfilter.service.active import ActiveFilter
-from spamfilter.service.learning import Learner
+from spamfilter.learning.kept import Kept
+from spamfilter.store.database import Database
 from spamfilter.store.home import Home
 
 SAMPLES = Path(__file__).parent.parent / "corpora" / "samples"
@@ -36,7 +38,7 @@ SMALL_DISK_BYTES = 1 << 30
 
 # Commands are forked with their imports done, so that the kills fall on their work and not on their start.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["spamfilter.service.retraining", "spamfilter.cli.train", "sklearn.svm"])
+PROCESSES.set_forkserver_preload(["spamfilter.learning.retraining", "spamfilter.cli.train", "sklearn.svm"])
 
 
 def run_command(arguments, stdin, file_limit, parent):
@@ -101,14 +103,14 @@ class Trial:
 
     def verify(self):
         # Scoring goes first, as opening the database could repair something.
-        active = ActiveFilter(self.home)
+        active = Filter(load_config(home=self.home))
         assert not active.model.is_starter
         for raw, label in self.acknowledged.items():
-            result = active.score(raw)
+            result = active.decide(raw).result
             assert result.learned and result.verdict == label, "a correction is not in force"
-        learner = Learner(self.home)
-        assert all(learner.label_of(raw) == label for raw, label in self.acknowledged.items()), "one is lost"
-        assert active.model.id in [version.id for version in learner.models()]
+        kept = Kept(Database(active.config))
+        assert all(kept.label_of(raw) == label for raw, label in self.acknowledged.items()), "one is lost"
+        assert active.model.id in [version.id for version in kept.models()]
         with contextlib.closing(sqlite3.connect(Home(self.home).database)) as connection:
             assert connection.execute("PRAGMA quick_check").fetchall() == [("ok",)]
 
@@ -158,7 +160,7 @@ class Trial:
             status = command(**blow)
             assert status in (0, 2)
             self.tally[f"{command.__name__} {'refused' if status else 'finished'} {where}"] += 1
-            assert not ActiveFilter(self.home).model.is_starter
+            assert not Filter(load_config(home=self.home)).model.is_starter
 
     def _recover(self):
         assert self.learn() == self.train() == self.run(["status"]) == 0

@@ -12,12 +12,14 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from spamfilter.config import load_config
+from spamfilter.deciding.filter import Filter
 from spamfilter.labels import Label, Verdict
+from spamfilter.learning.retraining import refit, train_home
+from spamfilter.learning.teaching import learn
 from spamfilter.mail.headers import arrival
-from spamfilter.service.active import ActiveFilter
-from spamfilter.service.learning import Learner
-from spamfilter.service.retraining import refit, train_home
 from spamfilter.sources.reader import Reader
+from spamfilter.store.database import Database
 
 
 def read(folder):
@@ -36,15 +38,16 @@ def in_order(mails):
 
 
 def replay(home, mails, correct, refit_after):
-    active, learner, tally = ActiveFilter(home), Learner(home), Counter()
+    config = load_config(home=home)
+    active, database, tally = Filter(config), Database(config), Counter()
     for mail in mails:
-        verdict = active.score(mail.raw).verdict
+        verdict = active.decide(mail.raw).verdict
         tally[mail.label, verdict] += 1
         if correct and (verdict == Verdict.SPAM) != (mail.label == Label.SPAM):
-            tally["corrections"] += learner.learn(mail.raw, mail.label)
+            tally["corrections"] += learn(database, [mail])
             if refit_after and tally["corrections"] % refit_after == 0:
                 before = active.model.id
-                refit(home)
+                refit(database)
                 active.refresh()
                 tally["activated" if active.model.id != before else "refused"] += 1
             active.refresh()
@@ -66,7 +69,9 @@ def main():
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         trained = os.path.join(folder, "trained")
-        train_home(trained, read(options.corpus / "train"), lambda settings: settings)
+        train_home(
+            Database(load_config(home=trained)), read(options.corpus / "train"), lambda settings: settings
+        )
         for name, correct, refit_after in (
             ("Fixed model", False, 0),
             ("Corrections alone", True, 0),

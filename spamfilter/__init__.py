@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from spamfilter.library import *  # noqa: F403
 
 __all__ = [  # noqa: F405
-    "FeatureOptions", "Label", "Model", "Reason", "Result", "Settings", "SpamFilterError", "Target",
-    "Verdict", "load_model", "train",
+    "Decision", "Envelope", "FeatureOptions", "Label", "Model", "Reason", "Result", "Settings",
+    "SpamFilterError", "Target", "Verdict", "decide", "load_model", "train",
 ]  # fmt: skip
 
 

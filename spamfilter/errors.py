@@ -15,3 +15,11 @@ class ModelError(SpamFilterError):
 
 class TrainingError(SpamFilterError):
     """The mail or the settings cannot give a model."""
+
+
+class ConfigError(SpamFilterError):
+    """The installation cannot run as it is set up."""
+
+
+class ProtocolError(SpamFilterError):
+    """The peer's fault: a request breaks its protocol or a limit. The message never quotes the request."""

@@ -2,25 +2,45 @@
 
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 
+from spamfilter.config import load_config
+from spamfilter.deciding.decision import NO_ENVELOPE
+from spamfilter.deciding.decision import Decision as Decision
+from spamfilter.deciding.decision import Envelope as Envelope
+from spamfilter.deciding.filter import Filter
 from spamfilter.errors import SourceError
 from spamfilter.errors import SpamFilterError as SpamFilterError
 from spamfilter.features.vectorise import FeatureOptions as FeatureOptions
 from spamfilter.labels import Label as Label
 from spamfilter.labels import Verdict as Verdict
+from spamfilter.mail.compose import as_raw
 from spamfilter.scoring.model import Model as Model
 from spamfilter.scoring.result import Reason as Reason
 from spamfilter.scoring.result import Result as Result
 from spamfilter.scoring.settings import Settings as Settings
 from spamfilter.scoring.settings import Target as Target
-from spamfilter.service.active import ActiveFilter
 
 _Path = str | os.PathLike[str]
 
 
+def decide(
+    raw: bytes | str, envelope: Envelope = NO_ENVELOPE, *, home: _Path | None = None, explain: bool = False
+) -> Decision:
+    """What the command and the service say: by the home's newest model and corrections."""
+    active = _filter(os.fspath(home or os.environ.get("SPAMFILTER_HOME", "")))
+    active.refresh()
+    return active.decide(as_raw(raw), envelope, explain)
+
+
+@lru_cache(8)
+def _filter(home: str) -> Filter:
+    return Filter(load_config(home=home))
+
+
 def load_model(path: _Path | None = None) -> Model:
     """The model in a file; without one, the home's active model, or else the starter."""
-    return ActiveFilter().model if path is None else Model.load(path)
+    return Filter(load_config()).model if path is None else Model.load(path)
 
 
 def train(

@@ -5,11 +5,50 @@ import random
 import shutil
 import tempfile
 
+from spamfilter.config import load_config
+from spamfilter.deciding.filter import Filter
 from spamfilter.labels import Label
-from spamfilter.service.retraining import train_home
+from spamfilter.learning import history, teaching
+from spamfilter.learning.kept import Kept
+from spamfilter.learning.retraining import train_home
 from spamfilter.sources.item import Mail
+from spamfilter.store.database import Database
 
 OTHER = {Label.HAM: Label.SPAM, Label.SPAM: Label.HAM}
+
+
+def database(home=None):
+    return Database(load_config(home=home))
+
+
+class Admin(Kept):
+    """What a person can do to a home."""
+
+    def __new__(cls, home=None):
+        return super().__new__(cls, database(home))
+
+    def learn(self, raw, label, source=""):
+        return self.learn_many([Mail(source, raw, label)]) > 0
+
+    def learn_many(self, batch):
+        return teaching.learn(self.database, batch)
+
+    def labels(self):
+        return {mail.id: mail.label for mail in self.mail()}
+
+    def rollback(self, model_id=None):
+        return history.rollback(self.database, model_id)
+
+    def sync(self):
+        history.sync(self.database)
+
+
+class Scoring(Filter):
+    def __init__(self, home=None, model=None, spare=None, **flags):
+        super().__init__(load_config(home=home, model=model, **flags), spare)
+
+    def score(self, raw):
+        return self.decide(raw).result
 
 
 def words(topic, seed, count=60):
@@ -41,7 +80,9 @@ def swapped(batch):
 
 
 def train(home, batch=None, force=False, **changes):
-    return train_home(str(home), batch, lambda settings: settings._replace(**changes), force=force, jobs=1)
+    return train_home(
+        database(home), batch, lambda settings: settings._replace(**changes), force=force, jobs=1
+    )
 
 
 def copy_trained(home):

@@ -47,7 +47,15 @@ def test_the_options_that_a_page_uses_exist(page):
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/commands.md", "docs/thresholds.md", "docs/models.md", "docs/evaluating.md"]
+    "name",
+    [
+        "README.md",
+        "docs/commands.md",
+        "docs/thresholds.md",
+        "docs/models.md",
+        "docs/evaluating.md",
+        "docs/library.md",
+    ],
 )
 def test_the_examples_run(name, tmp_path):
     (tmp_path / "corpora").symlink_to(ROOT / "corpora")
@@ -56,7 +64,7 @@ def test_the_examples_run(name, tmp_path):
     examples = [
         line for line in examples if line.startswith(COMMAND) and "~/" not in line and " serve" not in line
     ]
-    assert examples
+    assert examples or blocks(ROOT / name, "python")
     scripts = [
         ["sh", "-ec", "\n".join(examples)],
         *([sys.executable, "-c", code] for code in blocks(ROOT / name, "python")),

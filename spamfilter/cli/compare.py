@@ -1,28 +1,23 @@
 """`spamfilter compare`: the classifiers ranked on one split of labelled mail."""
 
-from __future__ import annotations
-
 import csv
 import json
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import click
 
 from spamfilter.cli.options import jobs_option, json_option
-from spamfilter.cli.output import say, show_progress, warn
+from spamfilter.cli.output import say, say_table, show_progress, warn
 from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
 from spamfilter.cli.settings import Amend, feature_and_target_options
-from spamfilter.cli.table import say_table
+from spamfilter.fitting.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS
 from spamfilter.labels import Label
 from spamfilter.scoring.settings import Settings
-from spamfilter.training.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS
-
-if TYPE_CHECKING:
-    from spamfilter.sources.item import Mail
-    from spamfilter.sources.reader import Reader
-    from spamfilter.training.reports.comparison import Comparison
+from spamfilter.sources.item import Mail
+from spamfilter.sources.reader import Reader
+from spamfilter.training.reports.comparison import Comparison, compare
+from spamfilter.training.reports.measures import decimal, percent
 
 
 @click.command("compare", cls=LabelledCommand)
@@ -60,8 +55,6 @@ def command(
       spamfilter compare --ham ~/mail/inbox --spam ~/mail/junk
       spamfilter compare --all --csv messages.csv > ranking.csv
     """
-    from spamfilter.training.reports.comparison import compare
-
     if mails is None:
         raise click.UsageError("name the mail to compare on: SOURCE, or --ham SOURCE and --spam SOURCE")
     if as_csv and as_json:
@@ -92,8 +85,6 @@ def _write_csv(comparison: Comparison) -> None:
 
 
 def _say_comparison(comparison: Comparison, reading: list[str]) -> None:
-    from spamfilter.training.reports.measures import decimal, percent
-
     train, test = (f"{part[Label.HAM]:,} ham and {part[Label.SPAM]:,} spam" for part in comparison[:2])
     for line in reading:
         say(line)

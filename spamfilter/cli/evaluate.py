@@ -1,30 +1,26 @@
 """`spamfilter evaluate`: a model's figures on labelled mail."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import click
 
 from spamfilter.cli.options import (
-    home_option,
+    config_options,
     jobs_option,
     json_option,
-    model_option,
     require_writable_folder,
 )
-from spamfilter.cli.output import say
+from spamfilter.cli.output import say, say_table
 from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
-from spamfilter.cli.table import say_table
+from spamfilter.config import Config
+from spamfilter.deciding.filter import Filter
 from spamfilter.files import write_atomically
 from spamfilter.labels import Verdict
-
-if TYPE_CHECKING:
-    from spamfilter.sources.item import Mail
-    from spamfilter.sources.reader import Reader
-    from spamfilter.training.reports.evaluation import Evaluation, Mistake
+from spamfilter.sources.item import Mail
+from spamfilter.sources.reader import Reader
+from spamfilter.training.reports.evaluation import Evaluation, Mistake, evaluate
+from spamfilter.training.reports.html_report import render_report
 
 _MOST_LISTED = 20
 _SUBJECT_WIDTH = 60
@@ -50,16 +46,14 @@ def _check_report_path(_context: click.Context, _parameter: click.Parameter, pat
     help="Also write a page with plots, and the worst errors with their reasons.",
 )
 @json_option
-@model_option
-@home_option
+@config_options("model")
 @jobs_option
 def command(
     reader: Reader,
     mails: Iterator[Mail] | None,
     report: str | None,
     as_json: bool,
-    model_path: str | None,
-    home: str | None,
+    config: Config,
     jobs: int | None,
 ) -> None:
     """Measure a model on labelled mail.
@@ -71,15 +65,10 @@ def command(
     Example:
       spamfilter evaluate --ham later/ham --spam later/spam --report report.html
     """
-    from spamfilter.service.active import ActiveFilter
-    from spamfilter.training.reports.evaluation import evaluate
-
     if mails is None:
         raise click.UsageError("name the mail to measure on: SOURCE, --ham SOURCE or --spam SOURCE")
-    evaluation = evaluate(ActiveFilter(home, model_path).model, mails, jobs)
+    evaluation = evaluate(Filter(config).model, mails, jobs)
     if report:
-        from spamfilter.training.reports.html_report import render_report
-
         # It quotes private mail.
         write_atomically(report, render_report(evaluation).encode(), new_mode=0o600)
     if as_json:

@@ -4,16 +4,20 @@ import os
 
 import click
 
-from spamfilter.cli.options import home_option
+from spamfilter.cli.options import config_options
 from spamfilter.cli.output import say
+from spamfilter.config import Config
 from spamfilter.errors import SpamFilterError
 from spamfilter.labels import Label
+from spamfilter.learning.kept import Kept
+from spamfilter.sources.mbox import write_mbox
+from spamfilter.store.database import Database
 
 
 @click.command("export")
 @click.argument("folder")
-@home_option
-def command(folder: str, home: str | None) -> None:
+@config_options()
+def command(folder: str, config: Config) -> None:
     """Write the home's mail to FOLDER/ham.mbox and FOLDER/spam.mbox.
 
     The home keeps no attachment bodies, so this is for training elsewhere and is no backup of your mail.
@@ -24,13 +28,10 @@ def command(folder: str, home: str | None) -> None:
       spamfilter export labelled
       spamfilter train --home other --ham labelled/ham.mbox --spam labelled/spam.mbox
     """
-    from spamfilter.service.learning import Learner
-    from spamfilter.sources.mbox import write_mbox
-
-    learner = Learner(home)
-    counts = learner.counts()
+    kept = Kept(Database(config))
+    counts = kept.counts()
     if not counts.ham + counts.spam:
-        raise SpamFilterError(f"there is no mail in {learner.database.name}")
+        raise SpamFilterError(f"there is no mail in {kept.database.name}")
     os.makedirs(folder, mode=0o700, exist_ok=True)
     made = []
     try:
@@ -38,7 +39,7 @@ def command(folder: str, home: str | None) -> None:
             path = os.path.join(folder, f"{label}.mbox")
             with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 made.append(path)
-                write_mbox(file, (mail.raw for mail in learner.mail() if mail.label == label))
+                write_mbox(file, (mail.raw for mail in kept.mail() if mail.label == label))
     except BaseException:
         # Half an export would pass for a whole one.
         for path in made:

@@ -6,8 +6,9 @@ import sys
 
 import click
 
-from spamfilter.cli.options import home_option, model_option
+from spamfilter.cli.options import flags_for, gathered
 from spamfilter.cli.output import warn
+from spamfilter.config import load_config
 from spamfilter.errors import SpamFilterError
 from spamfilter.mail.stamp import stamp
 from spamfilter.scoring.result import Result, verdict_headers
@@ -26,9 +27,8 @@ class _Deferring(click.Command):
 
 
 @click.command("filter", cls=_Deferring)
-@model_option
-@home_option
-def command(model_path: str | None, home: str | None) -> None:
+@gathered(flags_for("model", "home"), (), dict)
+def command(**flags: str | None) -> None:
     """Copy a message from standard input to standard output, with verdict headers added.
 
     Exits with 0 whenever the whole message was written, unscanned if need be, and with 75 otherwise.
@@ -39,7 +39,7 @@ def command(model_path: str | None, home: str | None) -> None:
     """
     try:
         raw = sys.stdin.buffer.read()
-        rest = memoryview(stamp(raw, verdict_headers(_score(raw, home, model_path))))
+        rest = memoryview(stamp(raw, verdict_headers(_score(raw, flags))))
         while rest:  # unbuffered, so that no write is left to fail after we have exited
             rest = rest[os.write(sys.stdout.fileno(), rest) :]
     except (Exception, KeyboardInterrupt) as error:
@@ -47,11 +47,11 @@ def command(model_path: str | None, home: str | None) -> None:
         sys.exit(EXIT_TRY_LATER)
 
 
-def _score(raw: bytes, home: str | None, model_path: str | None) -> Result | None:
+def _score(raw: bytes, flags: dict[str, str | None]) -> Result | None:
     try:
-        from spamfilter.service.active import ActiveFilter  # even a broken NumPy must not stop mail
+        from spamfilter.deciding.filter import Filter  # even a broken NumPy must not stop mail
 
-        return ActiveFilter(home, model_path).score(raw)
+        return Filter(load_config(**flags)).decide(raw).result
     except Exception as error:
         _complain(f"passed on unscanned: {error if isinstance(error, SpamFilterError) else repr(error)}")
         return None

@@ -5,13 +5,17 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from spamfilter.cli.options import home_option
+from spamfilter.cli.options import config_options
 from spamfilter.cli.output import say
 from spamfilter.cli.reading import exit_if_unread, reading_options
+from spamfilter.config import Config
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label
+from spamfilter.learning.teaching import learn
+from spamfilter.mail.identity import attached_messages
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
+from spamfilter.store.database import Database
 
 
 @click.command("learn")
@@ -22,7 +26,7 @@ from spamfilter.sources.reader import Reader
 @click.option(
     "--attached", is_flag=True, help="Take the messages attached to each one, and not the covering note."
 )
-@home_option
+@config_options()
 @reading_options
 def command(
     sources: tuple[str, ...],
@@ -30,13 +34,13 @@ def command(
     ham: bool,
     forget: bool,
     attached: bool,
-    home: str | None,
+    config: Config,
     reader: Reader,
 ) -> None:
     """Correct the filter, with effect at once.
 
-    The label holds for the message and its near copies, and goes into the next model. With no SOURCE, reads
-    standard input. To teach whole folders, use `train`.
+    The label holds for the message, sways its near copies, and goes into the next model. With no SOURCE,
+    reads standard input. To teach whole folders, use `train`.
 
     \b
     Example:
@@ -47,8 +51,6 @@ def command(
         raise click.UsageError("give exactly one of --spam, --ham and --forget")
     if not sources and sys.stdin.isatty():
         raise click.UsageError("name a message, or pipe one to standard input")
-    from spamfilter.service.learning import Learner
-
     label = None if forget else Label.SPAM if spam else Label.HAM
     paths = sources or ["-"]
     # Read under its label, an account's Junk folder is not taken for ham.
@@ -63,7 +65,7 @@ def command(
             given += 1
             yield mail._replace(label=label)
 
-    changed = Learner(home).learn_many(lessons())
+    changed = learn(Database(config), lessons())
     if not given and not reader.failures:
         raise SourceError("found no mail to learn")
     messages = f"{changed:,} message{'' if changed == 1 else 's'}"
@@ -80,8 +82,6 @@ def command(
 
 
 def _attachments(mails: Iterable[Mail], reader: Reader) -> Iterator[Mail]:
-    from spamfilter.mail.identity import attached_messages
-
     for mail in mails:
         found = [raw for raw in attached_messages(mail.raw) if raw.strip()]
         if not found:

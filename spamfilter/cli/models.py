@@ -5,9 +5,13 @@ import time
 
 import click
 
-from spamfilter.cli.options import home_option, json_option
-from spamfilter.cli.output import say
-from spamfilter.cli.table import say_table
+from spamfilter.cli.options import config_options, json_option
+from spamfilter.cli.output import say, say_table
+from spamfilter.config import Config
+from spamfilter.deciding.filter import Filter
+from spamfilter.learning import history
+from spamfilter.learning.kept import Kept
+from spamfilter.store.database import Database
 
 
 @click.group("models")
@@ -22,18 +26,16 @@ def command() -> None:
 
 
 @command.command("list")
-@home_option
+@config_options()
 @json_option
-def list_models(home: str | None, as_json: bool) -> None:
+def list_models(config: Config, as_json: bool) -> None:
     """List the kept models, newest first. The active one is starred.
 
     \b
     Example:
       spamfilter models list --json
     """
-    from spamfilter.service.learning import Learner
-
-    versions = Learner(home).models()
+    versions = Kept(Database(config)).models()
     if as_json:
         for version in versions:
             click.echo(json.dumps(version._asdict()))
@@ -50,24 +52,22 @@ def list_models(home: str | None, as_json: bool) -> None:
 
 @command.command()
 @click.argument("model_id", metavar="[MODEL]", required=False)
-@home_option
-def rollback(model_id: str | None, home: str | None) -> None:
+@config_options()
+def rollback(model_id: str | None, config: Config) -> None:
     """Go back to the model that the active one replaced.
 
-    MODEL names any kept model by its id, or "starter". Labelled mail and corrections stay as they are.
+    MODEL names any kept model by its id, or "starter". Mail that only the active one learned is set aside.
 
     \b
     Example:
       spamfilter models rollback
     """
-    from spamfilter.service.learning import Learner
-
-    say(f"Model {Learner(home).rollback(model_id).id} is now active.")
+    say(f"Model {history.rollback(Database(config), model_id).id} is now active.")
 
 
 @command.command()
-@home_option
-def sync(home: str | None) -> None:
+@config_options()
+def sync(config: Config) -> None:
     """Copy the active model and the corrections from the database.
 
     A running server does this by itself. Use it from cron on a host that shares a database but runs no
@@ -77,8 +77,5 @@ def sync(home: str | None) -> None:
     Example:
       SPAMFILTER_DATABASE=postgresql://spamfilter@db/spamfilter spamfilter models sync
     """
-    from spamfilter.service.active import ActiveFilter
-    from spamfilter.service.learning import Learner
-
-    Learner(home).sync()
-    say(f"Model {ActiveFilter(home).model.id} is active.")
+    history.sync(Database(config))
+    say(f"Model {Filter(config).model.id} is active.")

@@ -1,6 +1,7 @@
 """Printing for people. Text from mail and file names never reaches a terminal as control codes."""
 
 import sys
+from collections.abc import Sequence
 
 import click
 
@@ -16,6 +17,14 @@ def printable(text: str) -> str:
 
 def say(line: str = "") -> None:
     click.echo(printable(line))
+
+
+def say_table(rows: Sequence[Sequence[str]], align: str) -> None:
+    """`align` has a "<" or a ">" for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True))
+        say("  ".join(cells).rstrip())
 
 
 def warn(line: str) -> None:

@@ -1,18 +1,15 @@
 """The options of every command that reads mail."""
 
-import functools
 import os
-from collections.abc import Callable
 from typing import Any
 
 import click
 
+from spamfilter.cli.options import gathered
 from spamfilter.cli.output import warn
-from spamfilter.sources.reader import Reader, ReadOptions
+from spamfilter.sources.reader import Paths, Reader, ReadOptions
 
 EXIT_UNREAD = 3
-
-_Command = Callable[..., Any]
 
 _READING_OPTIONS = (
     click.option("--text-column", metavar="COLUMN", help="A table's column of text, by name or number."),
@@ -49,28 +46,23 @@ class LabelledCommand(click.Command):
         return super().parse_args(ctx, args)
 
 
-def reading_options(command: _Command) -> _Command:
-    """Passes the command a `reader`."""
-
-    @functools.wraps(command)
-    def with_reader(**arguments: Any) -> Any:
-        given = {name: arguments.pop(name) for name in ReadOptions._fields if name in arguments}
-        return command(reader=Reader(ReadOptions(**given)), **arguments)
-
-    return _with_options(with_reader, _READING_OPTIONS)
+def _reader(**given: Any) -> dict[str, Any]:
+    return {"reader": Reader(ReadOptions(**given))}
 
 
-def labelled_sources(command: _Command) -> _Command:
-    """Passes the command a `reader` and labelled `mails`, which is None if no source was given."""
+def _labelled(sources: Paths, ham: Paths, spam: Paths, **given: Any) -> dict[str, Any]:
+    reader = Reader(ReadOptions(**given))
+    return {
+        "reader": reader,
+        "mails": reader.read_labelled(sources, ham, spam) if sources or ham or spam else None,
+    }
 
-    @functools.wraps(command)
-    def with_mails(
-        reader: Reader, sources: tuple[str, ...], ham: tuple[str, ...], spam: tuple[str, ...], **rest: Any
-    ) -> Any:
-        mails = reader.read_labelled(sources, ham, spam) if sources or ham or spam else None
-        return command(reader=reader, mails=mails, **rest)
 
-    return _with_options(reading_options(with_mails), _SOURCE_OPTIONS)
+# The first passes a command a `reader`. The second also labelled `mails`, or None if no source was given.
+reading_options = gathered(_READING_OPTIONS, ReadOptions._fields, _reader)
+labelled_sources = gathered(
+    _SOURCE_OPTIONS + _READING_OPTIONS, ("sources", "ham", "spam", *ReadOptions._fields), _labelled
+)
 
 
 def exit_if_unread(reader: Reader) -> None:
@@ -78,9 +70,3 @@ def exit_if_unread(reader: Reader) -> None:
         warn(f"could not read {failure}")
     if reader.failures:
         click.get_current_context().exit(EXIT_UNREAD)
-
-
-def _with_options(command: _Command, options: tuple[Callable[[_Command], _Command], ...]) -> _Command:
-    for option in reversed(options):
-        command = option(command)
-    return command

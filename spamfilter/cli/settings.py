@@ -2,16 +2,16 @@
 
 import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import click
 
+from spamfilter.cli.options import gathered
 from spamfilter.features.vectorise import TOKEN_KINDS, WEIGHTINGS, FeatureOptions, stemmer
+from spamfilter.fitting.classifiers import CLASSIFIERS
 from spamfilter.scoring.settings import Settings, Target
-from spamfilter.training.classifiers import CLASSIFIERS
 
-Command = Callable[..., Any]
 Amend = Callable[[Settings], Settings]
 _OFF = "none"
 
@@ -93,24 +93,12 @@ def _amend(given: dict[str, Any], settings: Settings) -> Settings:
     )
 
 
-def _as_settings(options: Sequence[Callable[[Command], Command]]) -> Callable[[Command], Command]:
-    """Adds the options, and passes them on as `settings`: a function that amends earlier settings."""
-    names = ("classifier", "params", *FeatureOptions._fields, *Target._fields)
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_settings(**arguments: Any) -> Any:
-            given = {name: arguments.pop(name) for name in names if name in arguments}
-            return command(settings=functools.partial(_amend, given), **arguments)
-
-        decorated: Command = with_settings
-        for option in reversed(options):
-            decorated = option(decorated)
-        return decorated
-
-    return decorate
+def _settings(**given: Any) -> dict[str, Any]:
+    return {"settings": functools.partial(_amend, given)}
 
 
-settings_options = _as_settings(_CLASSIFIER + _FEATURES + _TARGET)
-feature_and_target_options = _as_settings(_FEATURES + _TARGET)
-target_options = _as_settings(_TARGET)
+# Each passes a command `settings`: a function that amends earlier settings.
+_NAMES = ("classifier", "params", *FeatureOptions._fields, *Target._fields)
+settings_options = gathered(_CLASSIFIER + _FEATURES + _TARGET, _NAMES, _settings)
+feature_and_target_options = gathered(_FEATURES + _TARGET, _NAMES, _settings)
+target_options = gathered(_TARGET, _NAMES, _settings)

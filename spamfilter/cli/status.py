@@ -1,24 +1,21 @@
 """spamfilter status"""
 
 import json
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from spamfilter.cli.options import home_option, json_option, model_option
-from spamfilter.cli.output import EXIT_ERROR, say, warn
-from spamfilter.cli.table import say_table
-
-if TYPE_CHECKING:
-    from spamfilter.service.status import Status
+from spamfilter.cli.options import config_options, json_option
+from spamfilter.cli.output import EXIT_ERROR, say, say_table, warn
+from spamfilter.config import DECLARED, SECRETS, Config
+from spamfilter.learning.status import Status
 
 
 @click.command("status")
-@home_option
-@model_option
+@config_options("model")
 @json_option
-def command(home: str | None, model_path: str | None, as_json: bool) -> None:
-    """Show the active model, what it rests on, and what is lacking.
+def command(config: Config, as_json: bool) -> None:
+    """Show the active model, what it rests on, what is lacking, and the config in force.
 
     Exits 2 if the home or its database has a fault.
 
@@ -26,39 +23,46 @@ def command(home: str | None, model_path: str | None, as_json: bool) -> None:
     Example:
       spamfilter status
     """
-    from spamfilter.service.status import status
-
-    found = status(home, model_path)
+    found, values = Status(config), _values(config)
     if as_json:
-        click.echo(json.dumps(found._asdict() | {"home": found.home and found.home._asdict()}))
+        click.echo(json.dumps(vars(found) | {"config": values}))
     else:
         _show(found)
+        say()
+        say_table([(name, str(each["value"]), each["from"]) for name, each in values.items()], "<<<")
     for problem in found.problems:
         warn(problem)
     if found.problems:
         click.get_current_context().exit(EXIT_ERROR)
 
 
-def _show(found: "Status") -> None:
-    kind = (
-        "the bundled starter"
-        if found.starter
-        else f"{found.classifier}, fitted on {found.fitted_on:,} messages"
-    )
+def _values(config: Config) -> dict[str, dict[str, Any]]:
+    """Each setting that has a value, and where that is from. Of a secret, only that it is set."""
+    values = {name: getattr(config, name) for name in DECLARED} | {
+        "allow": " ".join(map(str, config.allow)) or None
+    }
+    return {
+        name: {"value": "(secret)" if name in SECRETS else value, "from": config.origins.get(name, "default")}
+        for name, value in values.items()
+        if value is not None
+    }
+
+
+def _show(found: Status) -> None:
+    own = f"{found.classifier}, fitted on {found.fitted_on:,} messages"
     rows = [
-        ("Model", f"{found.model} ({kind})"),
+        ("Model", f"{found.model} ({'the bundled starter' if found.starter else own})"),
         ("Path", found.path),
         ("Margins", "unsure above {unsure:.3f}, spam above {spam:.3f}".format(**found.thresholds)),
     ]
     if home := found.home:
+        rows += [("Home", home["folder"]), ("Database", home["database"])]
+        rows += [("Mail", "{ham:,} ham, {spam:,} spam".format(**home))]
         rows += [
-            ("Home", home.folder),
-            ("Database", home.database),
-            ("Mail", f"{home.ham:,} ham, {home.spam:,} spam"),
             (
                 "Corrections",
-                f"{home.corrections:,} in force, {home.corrections_since_fit:,} since the last fit",
-            ),
+                "{corrections:,} in force, {corrections_since_fit:,} since the last fit".format(**home),
+            )
         ]
     say_table(rows, "<<")
     say()

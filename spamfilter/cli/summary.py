@@ -1,10 +1,10 @@
 """What `train` and `tune` tell the user before and after their work."""
 
 from spamfilter.cli.output import say, show_progress
+from spamfilter.fitting.corpus import Corpus
 from spamfilter.scoring.model import Model
 from spamfilter.sources.reader import Reader
-from spamfilter.training.corpus import Corpus
-from spamfilter.training.outlook import describe, holding_up
+from spamfilter.training.forecast import describe, holding_up
 
 _NAMED_CONFLICTS = 10
 
@@ -25,7 +25,7 @@ def say_what_was_read(reader: Reader, corpus: Corpus) -> None:
     say(f"Using {len(corpus) - spam:,} ham and {spam:,} spam.")
 
 
-def say_outlook(model: Model, path: str, corpus: Corpus | None) -> None:
+def say_forecast(model: Model, path: str, corpus: Corpus | None) -> None:
     """`corpus` is the mail behind the model's held-out margins, if it is at hand."""
     say(f"Model {model.id} ({model.settings.classifier}) is in {path}")
     if corpus and (rows := holding_up(model)):

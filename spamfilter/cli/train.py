@@ -6,17 +6,18 @@ from collections.abc import Iterator
 
 import click
 
-from spamfilter.cli.options import home_option, jobs_option, require_writable_folder
+from spamfilter.cli.options import config_options, jobs_option, require_writable_folder
 from spamfilter.cli.output import say, show_progress
 from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
 from spamfilter.cli.settings import Amend, settings_options
-from spamfilter.cli.summary import say_outlook, say_what_was_read
+from spamfilter.cli.summary import say_forecast, say_what_was_read
+from spamfilter.config import Config
+from spamfilter.fitting.corpus import Corpus
+from spamfilter.learning.vetting import not_swapped
 from spamfilter.scoring.container import MAGIC
 from spamfilter.scoring.settings import Settings
-from spamfilter.service.check import not_swapped
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training.corpus import Corpus
 from spamfilter.training.fit import fit, gather
 
 
@@ -49,9 +50,9 @@ def _holds_nothing_but_a_model(path: str) -> bool:
     callback=_check_model_path,
     help="Fit on just these sources and write FILE; no home.",
 )
-@click.option("--force", is_flag=True, help="Take the new model even if it fails the check.")
+@click.option("--force", is_flag=True, help="Take the new model even if it fails vetting.")
 @jobs_option
-@home_option
+@config_options()
 def command(
     reader: Reader,
     mails: Iterator[Mail] | None,
@@ -59,7 +60,7 @@ def command(
     model_path: str | None,
     force: bool,
     jobs: int | None,
-    home: str | None,
+    config: Config,
 ) -> None:
     """Add labelled mail to the home, fit on all of it, and activate the model.
 
@@ -81,10 +82,11 @@ def command(
 
     try:
         if model_path is None:
-            from spamfilter.service.retraining import train_home
+            from spamfilter.learning.retraining import train_home  # a model file needs no database layer
+            from spamfilter.store.database import Database
 
             model, corpus, path, notes = train_home(
-                home,
+                Database(config),
                 mails,
                 settings,
                 force=force,
@@ -106,7 +108,7 @@ def command(
             model.save(path)
     finally:
         show_progress()
-    say_outlook(model, path, corpus)
+    say_forecast(model, path, corpus)
     if notes:
         say()
     for note in notes:

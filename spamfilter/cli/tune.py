@@ -5,34 +5,35 @@ from collections.abc import Iterator
 import click
 import numpy as np
 
-from spamfilter.cli.options import home_option, jobs_option
+from spamfilter.cli.options import config_options, jobs_option
 from spamfilter.cli.output import say, show_progress
 from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
 from spamfilter.cli.settings import Amend, target_options
-from spamfilter.cli.summary import say_outlook, say_what_was_read
+from spamfilter.cli.summary import say_forecast, say_what_was_read
+from spamfilter.config import Config
+from spamfilter.deciding.filter import Filter
 from spamfilter.errors import TrainingError
+from spamfilter.fitting.corpus import collect, margins
+from spamfilter.fitting.folds import ham_breadth
+from spamfilter.fitting.threshold import retune
+from spamfilter.learning.history import activate_tuned, sync
 from spamfilter.scoring.model import HeldOut
-from spamfilter.service.active import ActiveFilter
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training.corpus import collect, margins
-from spamfilter.training.folds import ham_breadth
-from spamfilter.training.threshold import retune
+from spamfilter.store.database import Database
 
 
 @click.command("tune", cls=LabelledCommand)
 @labelled_sources
 @target_options
-@click.option("--model", "model_path", metavar="FILE", help="Tune this file instead of the active model.")
 @jobs_option
-@home_option
+@config_options("model")
 def command(
     reader: Reader,
     mails: Iterator[Mail] | None,
     settings: Amend,
-    model_path: str | None,
     jobs: int | None,
-    home: str | None,
+    config: Config,
 ) -> None:
     """Move a model's thresholds without fitting it again.
 
@@ -43,7 +44,10 @@ def command(
       spamfilter tune --max-ham-loss 0.5%
       spamfilter tune --ham new/inbox --spam new/junk
     """
-    model = ActiveFilter(home, model_path).model
+    database = Database(config)
+    if not config.model:
+        sync(database)
+    model = untuned = Filter(config).model
     target, corpus = settings(model.settings).target, None
     if mails is not None:
         corpus = collect(mails, model.features, jobs, show_progress)
@@ -58,13 +62,9 @@ def command(
         raise TrainingError("the starter model can be tuned only on your own mail: give --ham and --spam")
     else:
         model = retune(model, target)
-    if model_path is None:
-        from spamfilter.service.retraining import activate
-        from spamfilter.store.home import Home
-
-        activate(home, model)
-        model_path = Home(home).model
+    if config.model:
+        model.save(config.model)
     else:
-        model.save(model_path)
-    say_outlook(model, model_path, corpus)
+        activate_tuned(database, untuned, model)
+    say_forecast(model, config.model or database.home.model, corpus)
     exit_if_unread(reader)

@@ -10,7 +10,7 @@ _LONGEST_FOOTER = 600
 _SHORTEST_POST = 20
 
 
-def as_posted(message: Message, features_version: int) -> Message:
+def as_posted(message: Message, reads_footers: bool) -> Message:
     """The message without what a list added, which would vouch for any spam sent through that list."""
     headers, text = message.headers, message.text
     if not (
@@ -18,10 +18,7 @@ def as_posted(message: Message, features_version: int) -> Message:
     ):
         return message
     links = message.links
-    # A pitch can be dressed as a footer, so footers are read. But the first models were tuned without them.
-    if features_version == 1 and (
-        rule := _RULE.search(text, max(len(text) - _LONGEST_FOOTER, _SHORTEST_POST))
-    ):
+    if not reads_footers and (rule := _RULE.search(text, max(len(text) - _LONGEST_FOOTER, _SHORTEST_POST))):
         text, footer = text[: rule.start()], text[rule.start() :]
         links = [link for link in links if link not in footer]
     if "list-id" in headers:

@@ -2,13 +2,12 @@
 
 import re
 
-from spamfilter.mail.addresses import domain_of, site_of
-from spamfilter.mail.limits import PAST_LIMIT
-from spamfilter.mail.message import Message
+from spamfilter.mail.addresses import domain_of, hosts_of, site_of
+from spamfilter.mail.message import Defect, Message
 
 # Each has the bucket of its position to itself, so new ones go at the end.
 SIGNS = (
-    PAST_LIMIT,
+    "past a limit",
     "broken boundary",
     "link text names another host",
     "look-alike letters",
@@ -30,6 +29,7 @@ SIGNS = (
     "HTML that shows nothing",
 )
 
+_OF_DEFECT = {Defect.PAST_LIMIT: SIGNS[0], Defect.BROKEN_BOUNDARY: SIGNS[1], Defect.BLANK_HTML: SIGNS[19]}
 _FREE_MAIL = (
     "126", "163", "aol", "gmail", "gmx", "googlemail", "hotmail", "icloud", "live", "mail", "naver",
     "outlook", "proton", "protonmail", "qq", "yahoo", "yandex", "ymail", "zoho", "zohomail",
@@ -52,6 +52,7 @@ _BRANDS = {
 }  # fmt: skip
 _NAME_WORD = re.compile(r"[a-z]{3,}")
 _NAMED_DOMAIN = re.compile(r"\b[\w-]{1,60}+\.(?:com|net|org)\b")
+_NAMED_HOST = re.compile(r"\s*+(?:https?://|(?=www\.))([\w-]++(?>\.[\w-]++)++)", re.IGNORECASE)
 _UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}|q[b-df-hj-np-tv-xz]{2}|[b-df-hj-np-tv-xz]{3}[jqxz]")
 # Leaves one byte of each letter: preheaders are padded with blanks from the blocks at C2, CD, E2 and EF.
 _NO_LETTERS = bytes([*range(0x41), *range(0x7B, 0xC3), 0xCD, 0xE2, 0xEF])
@@ -62,7 +63,12 @@ _FEW_CHARACTERS = 80
 
 def signs_of(message: Message, mailbox: str, hosts: set[str], visible: int) -> set[str]:
     """`mailbox` is its sender's, `hosts` are those of its links, and `visible` is its text's length."""
-    signs = set(message.defects)
+    signs = {_OF_DEFECT[defect] for defect in message.defects}
+    for target, text in message.link_texts:
+        if (named := _NAMED_HOST.match(text)) and site_of(named[1].lower()) not in map(
+            site_of, hosts_of([target])
+        ):
+            signs.add("link text names another host")
     if len(message.hidden_text) > _LONGEST_PREHEADER:
         hidden = len(message.hidden_text.encode(errors="replace").translate(None, _NO_LETTERS))
         if hidden > _LONGEST_PREHEADER:

@@ -3,20 +3,19 @@
 import numpy as np
 
 from spamfilter.features.hashing import four_grams, hash_words
-from spamfilter.features.text import WINDOW, lower, plain_bytes
+from spamfilter.features.text import lower, plain_bytes
 from spamfilter.features.vectorise import FeatureOptions, Tokens, Vector, buckets, spread, words_of
 
-# Twice this lets half of short pitches through.
-_BYTES, _WORDS = 500, 90
+_WORDS_PER_BYTE = 0.18
 
 
 def stretches(text: str, tokens: Tokens, options: FeatureOptions) -> list[Vector]:
     """A vector for each stretch of all of `text`, with the message's subject, facts and signs beside it."""
-    is_all_tokenised = len(text) <= 2 * WINDOW and len(tokens.text) < WINDOW
+    window, size = options.recipe.window, options.recipe.stretch_bytes
+    is_all_tokenised = len(text) <= 2 * window and len(tokens.text) < window
     folded = tokens.text if is_all_tokenised else b" ".join(lower(plain_bytes(text, set())).split())
-    hashes, size = (
-        (four_grams(folded), _BYTES) if tokens.styles else (hash_words(words_of(folded, options)), _WORDS)
-    )
+    hashes = four_grams(folded) if tokens.styles else hash_words(words_of(folded, options))
+    size = size if tokens.styles else round(size * _WORDS_PER_BYTE)
     if is_all_tokenised and len(hashes) < 1.25 * size:
         return []
     size = min(size, len(hashes)) or 1

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-WINDOW = 4000  # bytes of a text that become features. Its end is mostly footers, and misleads
+from spamfilter.features.recipe import RECIPE
+
 _LONGEST_WORD = 200
 _FEWEST_DISTINCT_WORDS = 25
 _CONTROLS = bytes([*range(9), *range(14, 28), 127])
@@ -17,13 +18,13 @@ _SHAPES = bytes.maketrans(
 )
 
 
-def excerpt(text: str, signs: set[str]) -> bytes:
+def excerpt(text: str, signs: set[str], window: int = RECIPE.window) -> bytes:
     """The start of a text, undisguised and without padding, in UTF-8."""
-    lines = "\n".join(filter(None, map(str.strip, text[: 10 * WINDOW].splitlines())))
-    found = plain_bytes(lines[: 2 * WINDOW], signs)[:WINDOW]
-    is_cut = len(lines) > WINDOW or len(text) > 10 * WINDOW
-    if is_cut and _is_padding(found):
-        return _without_repeats(plain_bytes(text, signs))[:WINDOW]
+    lines = "\n".join(filter(None, map(str.strip, text[: 10 * window].splitlines())))
+    found = plain_bytes(lines[: 2 * window], signs)[:window]
+    is_cut = len(lines) > window or len(text) > 10 * window
+    if is_cut and _is_padding(found, window // 4):
+        return _without_repeats(plain_bytes(text, signs))[:window]
     return found
 
 
@@ -48,8 +49,8 @@ def blank_punctuation(folded: bytes) -> bytes:
     return folded.translate(_WORD_BYTES)
 
 
-def _is_padding(window: bytes) -> bool:
-    ends = (window[: WINDOW // 4], window[-WINDOW // 4 :])
+def _is_padding(text: bytes, size: int) -> bool:
+    ends = (text[:size], text[-size:])
     return any(len(set(part.split())) < _FEWEST_DISTINCT_WORDS for part in ends)
 
 

@@ -11,20 +11,18 @@ from spamfilter.errors import SpamFilterError
 from spamfilter.features.facts import facts
 from spamfilter.features.hashing import Hashes, four_grams, hash_pairs, hash_words
 from spamfilter.features.lists import as_posted
+from spamfilter.features.recipe import RECIPE, Recipe
 from spamfilter.features.signs import SIGNS, signs_of
 from spamfilter.features.text import blank_punctuation, excerpt, lower, plain_bytes, shape
 from spamfilter.mail.addresses import mailbox_of
 from spamfilter.mail.message import Message
 
-# Raise this with any change to how mail is read. Older models go on scoring, and homes refit themselves.
-FEATURES_VERSION = 2
 TOKEN_KINDS = ("words", "ngrams", "both")
 WEIGHTINGS = ("presence", "counts", "tfidf")
 STYLES = ("letter case and layout", "addresses and mailer")
 _STYLED_HEADERS = ("from", "to", "x-mailer", "user-agent", "message-id", "reply-to")
 # Each style gets an alphabet of its own, with one digit, so that its n-grams differ from the text's.
 _SALTS = [bytes((48 if 48 <= b <= 57 else b) ^ salt for b in range(256)) for salt in (0x80, 0xA5)]
-_LONGEST_SUBJECT = 300
 _FIRST_SHARED_BUCKET = np.uint32(64)  # those below belong to the signs
 _SPREAD = np.uint32(0x9E3779B1)
 _ONE_WORD_EACH = bytes.maketrans(b" \n", b"_ ")
@@ -35,7 +33,12 @@ class FeatureOptions(NamedTuple):
     weighting: str = "presence"
     stem: str | None = None
     bits: int = 20
-    version: int = FEATURES_VERSION
+    recipe: Recipe = RECIPE
+
+    def checked(self) -> "FeatureOptions":
+        if self.tokens not in TOKEN_KINDS or self.weighting not in WEIGHTINGS:
+            raise ValueError(f"tokens must be one of {TOKEN_KINDS}, and weighting one of {WEIGHTINGS}")
+        return self
 
 
 class Tokens(NamedTuple):
@@ -53,10 +56,10 @@ class Vector(NamedTuple):
 
 
 def tokenise(message: Message, options: FeatureOptions) -> Tokens:
-    message = as_posted(message, options.version)
+    message = as_posted(message, options.recipe.reads_footers)
     signs: set[str] = set()
-    subject = plain_bytes(message.subject, signs)[:_LONGEST_SUBJECT]
-    body = excerpt(message.text, signs)
+    subject = plain_bytes(message.subject, signs)[: options.recipe.longest_subject]
+    body = excerpt(message.text, signs, options.recipe.window)
     plain = b" %b\n%b " % (subject, body)
     text, subject = lower(plain), lower(subject)
     headers, hosts = message.headers, message.link_hosts

@@ -9,5 +9,3 @@ MAX_TEXT_BYTES = 2**20  # all text and HTML parts together, after transfer decod
 MAX_SCANNED_BYTES = 3 * MAX_MESSAGE_BYTES  # each level of nesting searches its body once more
 MAX_LINKS = 60
 MAX_ATTACHMENTS = 30
-
-PAST_LIMIT = "past a limit"

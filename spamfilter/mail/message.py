@@ -1,9 +1,15 @@
 """A message as its reader sees it."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 from spamfilter.mail.addresses import domain_of, hosts_of
-from spamfilter.mail.limits import PAST_LIMIT
+
+
+class Defect(Enum):
+    PAST_LIMIT = auto()
+    BROKEN_BOUNDARY = auto()
+    BLANK_HTML = auto()
 
 
 class Attachment(NamedTuple):
@@ -17,10 +23,11 @@ class Message(NamedTuple):
     text: str
     hidden_text: str
     links: list[str]
+    link_texts: list[tuple[str, str]]  # a target, and the text that stands for it
     images: list[str]
     attachments: list[Attachment]
     structure: list[str]  # the type and charset of each part
-    defects: set[str]
+    defects: set[Defect]
 
     @property
     def sender_domain(self) -> str:
@@ -32,4 +39,4 @@ class Message(NamedTuple):
 
     @property
     def truncated(self) -> bool:
-        return PAST_LIMIT in self.defects
+        return Defect.PAST_LIMIT in self.defects

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from spamfilter.mail import limits
 from spamfilter.mail.decoding import undo_transfer_encoding
 from spamfilter.mail.headers import Fields, is_mail_head, normalised, parameters, read_head
+from spamfilter.mail.message import Defect
 
 ATTACHED_MESSAGE_TYPES = ("message/rfc822", "message/global")
 _TYPE = re.compile(r"""[\s"]*+([\w.+-]{1,40}/[\w.+-]{1,100})""", re.ASCII)
@@ -40,7 +41,7 @@ class Mime:
         self.raw = raw = normalised(raw[: limits.MAX_MESSAGE_BYTES + 1])
         self.leaves: list[Part] = []
         self.containers: list[Part] = []
-        self.defects = {limits.PAST_LIMIT} if len(raw) > limits.MAX_MESSAGE_BYTES else set()
+        self.defects = {Defect.PAST_LIMIT} if len(raw) > limits.MAX_MESSAGE_BYTES else set()
         self._head_bytes_left = limits.MAX_HEAD_BYTES
         self._delimiters_left = limits.MAX_PARTS
         self._scan_bytes_left = limits.MAX_SCANNED_BYTES
@@ -69,7 +70,7 @@ class Mime:
         fields, body = read_head(self.raw, start, end, max(self._head_bytes_left, 256))
         self._head_bytes_left -= body - start
         if self._head_bytes_left < 0:
-            self.defects.add(limits.PAST_LIMIT)
+            self.defects.add(Defect.PAST_LIMIT)
         return fields, body
 
     def _add(self, fields: Fields, start: int, end: int, depth: int, in_alternative: bool) -> None:
@@ -107,7 +108,7 @@ class Mime:
         self._scan_bytes_left -= part.end - part.start
         if depth < limits.MAX_DEPTH and self._scan_bytes_left > 0 and self._delimiters_left > 0:
             return True
-        self.defects.add(limits.PAST_LIMIT)
+        self.defects.add(Defect.PAST_LIMIT)
         return False
 
     def _children(self, part: Part, boundary: bytes, depth: int) -> list[tuple[int, int]]:
@@ -115,7 +116,7 @@ class Mime:
             return []
         if boundary and (children := list(self._split(part, boundary))):
             return children
-        self.defects.add("broken boundary")
+        self.defects.add(Defect.BROKEN_BOUNDARY)
         stop = min(part.end, part.start + limits.MAX_FIELD_BYTES)
         other = _ANY_DELIMITER.search(self.raw, part.start - 1, stop)
         return list(self._split(part, other[1])) if other else []
@@ -126,7 +127,7 @@ class Mime:
         while (found := self.raw.find(delimiter, position, part.end)) >= 0:
             self._delimiters_left -= 1
             if self._delimiters_left < 0:
-                self.defects.add(limits.PAST_LIMIT)
+                self.defects.add(Defect.PAST_LIMIT)
                 break
             position = found + len(delimiter)
             if not (line_end := _DELIMITER_END.match(self.raw, position, part.end)):

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 
 from spamfilter.mail import limits
-from spamfilter.mail.addresses import hosts_of, site_of
 from spamfilter.mail.decoding import header_text, to_text
 from spamfilter.mail.headers import SENDERS_HEADERS
-from spamfilter.mail.message import Attachment, Message
+from spamfilter.mail.message import Attachment, Defect, Message
 from spamfilter.mail.mime import Mime, Part
 
 _SENDERS_HEADERS = frozenset(SENDERS_HEADERS)
@@ -19,7 +18,6 @@ _SUBJECT_TAG = (
 )
 _HTML_START = re.compile(r"\s*+<(?:!doctype|html|head|body|table|div|p|center|font|meta)\b", re.IGNORECASE)
 _TEXT_LINK = re.compile(r""":(//(?i:(?<=http://)|(?<=https://))[^\s<>"')\]]{1,500})""", re.ASCII)
-_NAMED_HOST = re.compile(r"\s*+(?:https?://|(?=www\.))([\w-]++(?>\.[\w-]++)++)", re.IGNORECASE)
 _MIN_TEXT_BYTES = 256
 _FEW_WORDS = 20
 
@@ -48,6 +46,7 @@ def parse(raw: bytes) -> Message:
         "\n".join(body.texts),
         "\n".join(body.hidden_texts),
         body.links[: limits.MAX_LINKS],
+        body.link_texts,
         body.images[: limits.MAX_LINKS],
         attachments,
         structure,
@@ -58,7 +57,7 @@ def parse(raw: bytes) -> Message:
 def subject_of(mime: Mime, charset: str) -> str:
     field = mime.fields.get("subject", "")
     if len(field) >= limits.MAX_FIELD_BYTES:
-        mime.defects.add(limits.PAST_LIMIT)
+        mime.defects.add(Defect.PAST_LIMIT)
     subject = header_text(field, charset)
     if _ANY_TAG_WORD.search(subject.lower()):
         subject = re.sub(_SUBJECT_TAG, " ", subject)
@@ -88,6 +87,7 @@ class _Body:
         self.texts: list[str] = []
         self.hidden_texts: list[str] = []
         self.links: list[str] = []
+        self.link_texts: list[tuple[str, str]] = []
         self.images: list[str] = []
         self._bytes_left = limits.MAX_TEXT_BYTES
 
@@ -104,7 +104,7 @@ class _Body:
         room = max(self._bytes_left, _MIN_TEXT_BYTES)
         if len(data) > room:
             # Both ends, since padding goes before the real text as often as after it.
-            self.mime.defects.add(limits.PAST_LIMIT)
+            self.mime.defects.add(Defect.PAST_LIMIT)
             data = data[: room // 4] + b"  " + data[-room // 4 :]
         self._bytes_left -= len(data)
         return data
@@ -116,12 +116,9 @@ class _Body:
         if page.hidden_text:
             self.hidden_texts.append(page.hidden_text)
         self.images += page.images
-        for target, label in page.links:
-            self.links.append(target)
-            named = _NAMED_HOST.match(label)
-            if named and site_of(named[1].lower()) not in map(site_of, hosts_of([target])):
-                self.mime.defects.add("link text names another host")
+        self.links += [target for target, _ in page.links]
+        self.link_texts += page.links
         if not (page.text.strip() or page.hidden_text or page.images) and len(source.split()) > _FEW_WORDS:
-            self.mime.defects.add("HTML that shows nothing")  # some client may still show it
+            self.mime.defects.add(Defect.BLANK_HTML)  # some client may still show it
             return source
         return page.text

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from spamfilter.errors import ProtocolError
 from spamfilter.mail.compose import compose
 from spamfilter.protocols.documents import text_bytes
-from spamfilter.protocols.errors import ProtocolError
 
 MAX_BATCH = 1000
 

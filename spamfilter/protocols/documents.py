@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from spamfilter.protocols.errors import ProtocolError
+from spamfilter.errors import ProtocolError
 
 MAX_VALUES = 200_000
 _STRING = re.compile(rb'"[^"\\]*+(?>\\.[^"\\]*+)*+"?', re.DOTALL)

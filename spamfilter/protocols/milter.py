@@ -8,10 +8,10 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from spamfilter.deciding.decision import REJECTION, Decision
+from spamfilter.errors import ProtocolError
 from spamfilter.mail.stamp import is_verdict_header
-from spamfilter.protocols.errors import ProtocolError
 from spamfilter.scoring.result import verdict_headers
-from spamfilter.service.policy import REJECTION, Judgement
 
 _NEWEST_VERSION = 6
 _ACTIONS = 0x01 | 0x10  # add headers, change headers
@@ -87,9 +87,9 @@ class Session:
             if event := self._take(content[:1], content[1:]):
                 yield event
 
-    def answer(self, message: Arrived, judgement: Judgement | None) -> bytes:
-        """`judgement` is None if scoring failed: the message passes, marked as unscanned."""
-        if judgement and judgement.reject:
+    def answer(self, message: Arrived, decision: Decision | None) -> bytes:
+        """`decision` is None if scoring failed: the message passes, marked as unscanned."""
+        if decision and decision.reject:
             return packet(b"y", f"550 5.7.1 {REJECTION}\0".encode())
         # A header is named by its place among those of its name, so the last must go first.
         seen: dict[bytes, int] = {}
@@ -99,7 +99,7 @@ class Session:
             deletions.append(packet(b"m", _NUMBER.pack(place) + name + b"\0\0"))
         ours = [
             f"{name}\0{value}\0".encode()
-            for name, value in verdict_headers(judgement.result if judgement else None)
+            for name, value in verdict_headers(decision.result if decision else None)
         ]
         if self._version >= _NEWEST_VERSION:
             additions = [packet(b"i", _NUMBER.pack(0) + header) for header in reversed(ours)]

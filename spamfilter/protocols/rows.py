@@ -6,7 +6,7 @@ Some clients ignore the total and add up the rows, so the rows always add up to 
 import re
 from typing import NamedTuple
 
-from spamfilter.service.policy import Judgement
+from spamfilter.deciding.decision import Decision
 
 _LONGEST_EXAMPLE = 40
 
@@ -17,9 +17,9 @@ class Row(NamedTuple):
     description: str
 
 
-def rows(judgement: Judgement) -> list[Row]:
+def rows(decision: Decision) -> list[Row]:
     """A row for each part of the message among the reasons, after one for the verdict that holds the rest."""
-    result = judgement.result
+    result = decision.result
     weights: dict[str, float] = {}
     examples: dict[str, list[str]] = {}
     for reason in result.reasons or ():
@@ -28,7 +28,7 @@ def rows(judgement: Judgement) -> list[Row]:
         weights[name] = weights.get(name, 0.0) + reason.weight
         examples.setdefault(name, []).append(_plain(text[:_LONGEST_EXAMPLE]) or name)
     parts = [
-        Row(name, _tenths(weight * judgement.points_per_margin), ", ".join(examples[name]))
+        Row(name, _tenths(weight * decision.points_per_margin), ", ".join(examples[name]))
         for name, weight in weights.items()
     ]
     rest = _tenths(result.points - sum(part.points for part in parts))

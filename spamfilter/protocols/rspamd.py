@@ -3,14 +3,14 @@
 import contextlib
 import re
 
+from spamfilter.deciding.decision import REJECTION, Decision
+from spamfilter.errors import ProtocolError
 from spamfilter.labels import Verdict
 from spamfilter.mail.headers import BLANK_LINE
 from spamfilter.mail.limits import MAX_HEAD_BYTES
 from spamfilter.mail.stamp import is_verdict_header
-from spamfilter.protocols.errors import ProtocolError
 from spamfilter.protocols.rows import rows
 from spamfilter.scoring.result import verdict_headers
-from spamfilter.service.policy import REJECTION, Judgement
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # To Rspamd's clients `required_score` is the level for rejecting. This is its stock value, above any of ours.
@@ -34,26 +34,26 @@ def message_from(body: bytes, max_bytes: int) -> bytes:
     raise ProtocolError("The compressed message is damaged.")
 
 
-def action(judgement: Judgement) -> str:
+def action(decision: Decision) -> str:
     # Some clients quarantine on "add header", so `unsure` must not be that.
-    if judgement.reject:
+    if decision.reject:
         return "reject"
-    return "add header" if judgement.result.verdict is Verdict.SPAM else "no action"
+    return "add header" if decision.result.verdict is Verdict.SPAM else "no action"
 
 
-def check_reply(raw: bytes, judgement: Judgement) -> dict[str, object]:
-    result = judgement.result
+def check_reply(raw: bytes, decision: Decision) -> dict[str, object]:
+    result = decision.result
     headers = dict(verdict_headers(result))
     return {
         "is_skipped": False,
         "score": result.points,
         "required_score": _REQUIRED_SCORE,
-        "action": action(judgement),
+        "action": action(decision),
         "symbols": {
             row.name: {"name": row.name, "score": row.points, "description": row.description}
-            for row in rows(judgement)
+            for row in rows(decision)
         },
-        "messages": {"smtp_message": REJECTION} if judgement.reject else {},
+        "messages": {"smtp_message": REJECTION} if decision.reject else {},
         "milter": {"remove_headers": dict.fromkeys(_forged_names(raw), 0), "add_headers": headers},
     }
 

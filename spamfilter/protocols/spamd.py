@@ -10,14 +10,14 @@ import zlib
 from enum import IntEnum
 from typing import NamedTuple
 
+from spamfilter.deciding.decision import Decision
+from spamfilter.errors import ProtocolError
 from spamfilter.labels import Label, Verdict
 from spamfilter.mail.headers import BLANK_LINE
 from spamfilter.mail.stamp import stamp
-from spamfilter.protocols.errors import ProtocolError
 from spamfilter.protocols.rows import rows
 from spamfilter.protocols.rspamd import action
 from spamfilter.scoring.result import SPAM_POINTS, Result, verdict_headers
-from spamfilter.service.policy import Judgement
 
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 _OK = b"SPAMD/1.1 0 EX_OK\r\n"
@@ -136,22 +136,22 @@ class RequestReader:
         return request._replace(message=self._message.getvalue(), whole=whole)
 
 
-def reply(request: Request, judgement: Judgement | None) -> bytes:
-    """`judgement` is None if scoring failed."""
-    result = judgement.result if judgement else None
+def reply(request: Request, decision: Decision | None) -> bytes:
+    """`decision` is None if scoring failed."""
+    result = decision.result if decision else None
     if request.verb in ("PROCESS", "HEADERS") and not request.to_rspamd:
         return _marked_up(request, result)
-    if judgement is None:
+    if decision is None:
         return refusal(Status.TEMPFAIL, "the message could not be scored")
     if request.to_rspamd:
-        return _rspamd_reply(judgement)
-    result = judgement.result
+        return _rspamd_reply(decision)
+    result = decision.result
     if request.verb == "CHECK":
         return _OK + _spam_header(result) + b"\r\n"
     if request.verb == "SYMBOLS":
-        text = ",".join(row.name for row in rows(judgement)) + ("\r\n" if request.version < (1, 3) else "")
+        text = ",".join(row.name for row in rows(decision)) + ("\r\n" if request.version < (1, 3) else "")
     else:
-        text = _report(judgement) if request.verb == "REPORT" or result.verdict is Verdict.SPAM else ""
+        text = _report(decision) if request.verb == "REPORT" or result.verdict is Verdict.SPAM else ""
     # Exim, which says it is 1.2, cannot parse a Content-length and then lets the mail pass unscanned.
     length = b"Content-length: %d\r\n" % len(text) if request.version >= (1, 3) else b""
     return b"".join((_OK, length, _spam_header(result), b"\r\n", text.encode()))
@@ -189,8 +189,8 @@ def _marked_up(request: Request, result: Result | None) -> bytes:
     return b"".join((_OK, b"Content-length: %d\r\n" % len(message), verdict, b"\r\n", message))
 
 
-def _report(judgement: Judgement) -> str:
-    result = judgement.result
+def _report(decision: Decision) -> str:
+    result = decision.result
     # Clients find the table by these very words and dashes.
     lines = [
         f"spamfilter: {result.verdict}, by model {result.model}",
@@ -199,17 +199,17 @@ def _report(judgement: Judgement) -> str:
         "",
         " pts rule name              description",
         "---- ---------------------- -----------",
-        *(f"{row.points:4.1f} {row.name:22} {row.description}" for row in rows(judgement)),
+        *(f"{row.points:4.1f} {row.name:22} {row.description}" for row in rows(decision)),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _rspamd_reply(judgement: Judgement) -> bytes:
-    result = judgement.result
+def _rspamd_reply(decision: Decision) -> bytes:
+    result = decision.result
     lines = [
         "RSPAMD/1.3 0 EX_OK",
         f"Metric: default; {result.verdict is Verdict.SPAM}; {result.points:.2f} / {SPAM_POINTS:.2f} / 0.0",
-        f"Action: {action(judgement)}",
-        *(f"Symbol: {row.name}({row.points:.2f})" for row in rows(judgement)),
+        f"Action: {action(decision)}",
+        *(f"Symbol: {row.name}({row.points:.2f})" for row in rows(decision)),
     ]
     return "".join(f"{line}\r\n" for line in lines).encode()

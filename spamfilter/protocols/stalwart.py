@@ -6,11 +6,11 @@ Its `quarantine` action drops the message, so we only ever accept or reject.
 from collections import Counter
 from typing import Any, NamedTuple
 
+from spamfilter.deciding.decision import REJECTION, Decision
+from spamfilter.errors import ProtocolError
 from spamfilter.mail.stamp import is_verdict_header
 from spamfilter.protocols.documents import text_bytes
-from spamfilter.protocols.errors import ProtocolError
 from spamfilter.scoring.result import verdict_headers
-from spamfilter.service.policy import REJECTION, Judgement
 
 ACCEPT = {"action": "accept"}
 
@@ -36,9 +36,9 @@ def read_hook(document: dict[str, Any]) -> Hook | None:
     return Hook(text_bytes(f"{head}\r\n{contents}"), _queue_id(document), forged)
 
 
-def reply(hook: Hook, judgement: Judgement | None) -> dict[str, object]:
-    """`judgement` is None if scoring failed: the message passes, marked as unscanned."""
-    if judgement and judgement.reject:
+def reply(hook: Hook, decision: Decision | None) -> dict[str, object]:
+    """`decision` is None if scoring failed: the message passes, marked as unscanned."""
+    if decision and decision.reject:
         response = {"status": 550, "enhanced_status": "5.7.1", "message": REJECTION}
         return {"action": "reject", "response": response}
     # Changes apply in order, and a header is named by its place among those of its name.
@@ -49,7 +49,7 @@ def reply(hook: Hook, judgement: Judgement | None) -> dict[str, object]:
     ]
     additions = [
         {"type": "addHeader", "name": name, "value": value}
-        for name, value in verdict_headers(judgement.result if judgement else None)
+        for name, value in verdict_headers(decision.result if decision else None)
     ]
     return {**ACCEPT, "modifications": [*deletions, *additions]}
 

@@ -28,14 +28,13 @@ class EstimatorScorer:
         self.columns = columns  # the sorted buckets that the estimator sees
         self.scale = scale
 
-    def margin(self, vector: Vector) -> float:
-        return self.margins([vector])[0]
-
     def margins(self, vectors: Iterable[Vector]) -> list[float]:
         """Many at a time, since a call to an estimator costs more than a row does."""
         rows = (self._row(vector)[0] for vector in vectors)
         groups = batches(rows, lambda row: row.nbytes)
-        return [margin for group in groups for margin in self._margins(np.array(group)).tolist()]
+        return [
+            margin for group in groups for margin in margins_from(self.estimator, np.array(group)).tolist()
+        ]
 
     def contributions(self, vector: Vector) -> Floats:
         """How far the margin falls when each of the strongest features is left out."""
@@ -43,7 +42,7 @@ class EstimatorScorer:
         strongest = np.argsort(-row[in_row], kind="stable")[:_EXPLAINED_FEATURES]
         rows = np.tile(row, (len(strongest) + 1, 1))
         rows[np.arange(len(strongest)), in_row[strongest]] = 0
-        margins = self._margins(rows)
+        margins = margins_from(self.estimator, rows)
         contributions = np.zeros(len(vector.indices))
         contributions[in_vector[strongest]] = margins[-1] - margins[:-1]
         return contributions
@@ -70,11 +69,12 @@ class EstimatorScorer:
         row[in_row] = self.scale[in_row] * (1 if vector.counts is None else vector.counts[in_vector])
         return row / (np.linalg.norm(row) or 1), in_row, in_vector
 
-    def _margins(self, rows: Floats) -> Floats:
-        if hasattr(self.estimator, "decision_function"):
-            return np.asarray(self.estimator.decision_function(rows))
-        if hasattr(self.estimator, "predict_joint_log_proba"):
-            logs = self.estimator.predict_joint_log_proba(rows)
-        else:
-            logs = np.log(self.estimator.predict_proba(rows) + _CERTAINTY)
-        return np.asarray(logs[:, 1] - logs[:, 0])
+
+def margins_from(estimator: Any, rows: Any) -> Floats:
+    if hasattr(estimator, "decision_function"):
+        return np.asarray(estimator.decision_function(rows))
+    if hasattr(estimator, "predict_joint_log_proba"):
+        logs = estimator.predict_joint_log_proba(rows)
+    else:
+        logs = np.log(estimator.predict_proba(rows) + _CERTAINTY)
+    return np.asarray(logs[:, 1] - logs[:, 0])

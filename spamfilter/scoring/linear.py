@@ -25,7 +25,6 @@ class LinearScorer:
         buckets: NDArray[np.uint32],
         weights: Floats,
         scale: Floats,
-        *,
         size: int,
         other_scale: float,
         bias: float,

@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from spamfilter.errors import ModelError
+from spamfilter.features.recipe import RECIPE
 from spamfilter.features.scripts import scripts_of
 from spamfilter.features.stretches import stretches
 from spamfilter.features.vectorise import (
-    FEATURES_VERSION,
     FeatureOptions,
     Tokens,
     Vector,
@@ -22,7 +22,8 @@ from spamfilter.features.vectorise import (
     tokenise,
 )
 from spamfilter.files import write_atomically
-from spamfilter.labels import Label, Verdict
+from spamfilter.labels import Verdict
+from spamfilter.mail.compose import as_raw
 from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
 from spamfilter.scoring import container
@@ -54,6 +55,9 @@ class Calibration(NamedTuple):
     slope: float
     intercept: float
 
+    def probability(self, margin: float) -> float:
+        return 1 / (1 + math.exp(min(-self.slope * margin - self.intercept, 700)))
+
 
 class HeldOut(NamedTuple):
     """Labelled mail, scored by a model that was not fitted on it."""
@@ -61,6 +65,12 @@ class HeldOut(NamedTuple):
     margins: NDArray[np.float64]
     is_spam: NDArray[np.bool_]
     ids: NDArray[np.uint64]
+
+
+def by_class(margins: ArrayLike, is_spam: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The margins of the ham and of the spam, each sorted."""
+    margins, is_spam = np.asarray(margins, np.float64), np.asarray(is_spam, bool)
+    return np.sort(margins[~is_spam]), np.sort(margins[is_spam])
 
 
 class Footing(NamedTuple):
@@ -96,8 +106,8 @@ class Model:
         """How many of the user's own ham the thresholds rest on."""
         return 0 if self.is_starter else int(np.count_nonzero(~self.held_out.is_spam))
 
-    def score(self, raw: bytes, explain: bool = False) -> Result:
-        return self.score_messages([parse(raw)], explain)[0]
+    def score(self, raw: bytes | str, explain: bool = False) -> Result:
+        return self.score_messages([parse(as_raw(raw))], explain)[0]
 
     def score_messages(self, messages: list[Message], explain: bool = False) -> list[Result]:
         """Each step is taken for all the messages in turn, which keeps its code in the processor's cache."""
@@ -116,13 +126,8 @@ class Model:
 
     def _result(self, message: Message, tokens: Tokens, vector: Vector, margin: float) -> Result:
         """The margin's verdict, unless there is a reason to doubt it."""
-        verdict, truncated = self.verdict(margin), message.truncated
-        result = Result(
-            verdict, margin, self.probability(margin), self.points(margin), self.id, None, truncated
-        )
-        if verdict is Verdict.HAM:
-            if truncated:
-                return result.restrained(Verdict.UNSURE, Restraint.UNREAD)
+        result = self.result(margin).unread() if message.truncated else self.result(margin)
+        if result.verdict is Verdict.HAM:
             highest = max(self.scorer.margins(stretches(message.text, tokens, self.features)), default=margin)
             if highest > (self.thresholds.unsure + self.thresholds.leaning) / 2:
                 return result.restrained(Verdict.UNSURE, Restraint.STRETCH)
@@ -136,14 +141,10 @@ class Model:
                 return result.restrained(Verdict.SPAM, Restraint.NEAR_COPY)
         return result
 
-    def verdict(self, margin: float) -> Verdict:
-        if margin > self.thresholds.spam:
-            return Verdict.SPAM
-        return Verdict.UNSURE if margin > self.thresholds.unsure else Verdict.HAM
-
-    def probability(self, margin: float) -> float:
-        log_odds = self.calibration.slope * margin + self.calibration.intercept
-        return 1 / (1 + math.exp(min(-log_odds, 700)))
+    def result(self, margin: float) -> Result:
+        unsure, spam = self.thresholds
+        verdict = Verdict.SPAM if margin > spam else Verdict.UNSURE if margin > unsure else Verdict.HAM
+        return Result(verdict, margin, self.calibration.probability(margin), self.points(margin), self.id)
 
     def points(self, margin: float) -> float:
         """On SpamAssassin's scale, with one decimal. Rounding never carries a margin over the threshold."""
@@ -151,25 +152,14 @@ class Model:
         points = round(SPAM_POINTS + (SPAM_POINTS - UNSURE_POINTS) * (margin - spam) / (spam - unsure), 1)
         return min(points, MAX_POINTS) if margin > spam else max(min(points, 4.9), MIN_POINTS) + 0.0
 
-    def corrected(self, result: Result, label: Label) -> Result:
-        """The result for a message that the user has labelled. Its margin moves to the right side."""
-        unsure, spam = self.thresholds
-        band = spam - unsure
-        margin = max(result.margin, spam + band) if label is Label.SPAM else min(result.margin, unsure - band)
-        return result._replace(
-            verdict=self.verdict(margin),
-            margin=margin,
-            probability=self.probability(margin),
-            points=self.points(margin),
-            learned=True,
-            restraint=None,
-        )
-
     def save(self, path: str | os.PathLike[str]) -> None:
         try:
             write_atomically(path, self.to_bytes())
         except OSError as error:
             raise ModelError(f"{path}: cannot write the model: {error.strerror}") from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model.from_bytes, (self.to_bytes(),)
 
     def to_bytes(self) -> bytes:
         return self._bytes
@@ -178,7 +168,7 @@ class Model:
     def _bytes(self) -> bytes:
         scorer, arrays = self.scorer.stored()
         header = {
-            "features_version": self.features.version,
+            "features_version": self.features.recipe.version,
             "settings": self.settings.to_json(),
             "scorer": scorer,
             "thresholds": self.thresholds._asdict(),
@@ -211,14 +201,13 @@ class Model:
 
     @classmethod
     def _restore(cls, header: dict[str, Any], arrays: container.Arrays) -> "Model":
-        if (version := header["features_version"]) > FEATURES_VERSION:
+        if header["features_version"] > RECIPE.version:
             raise ModelError("the model's features are from a later release; upgrade spamfilter")
-        settings = Settings.from_json(header["settings"])
         kind = EstimatorScorer if "estimator" in arrays else LinearScorer
         held_out = HeldOut(*(arrays[name] for name in HeldOut._fields))
         # The first release stored no footing, scripts or lone spam.
         return cls(
-            settings._replace(features=settings.features._replace(version=version)),
+            Settings.from_json(header["settings"]),
             kind.restore(header["scorer"], arrays),
             Thresholds(**header["thresholds"]),
             Calibration(**header["calibration"]),

@@ -27,6 +27,11 @@ class Restraint(StrEnum):
     NEAR_COPY = "it is a near copy of labelled mail"
 
 
+class Stage(StrEnum):
+    MODEL = "model"
+    CORRECTION = "correction"
+
+
 class Result(NamedTuple):
     verdict: Verdict
     margin: float
@@ -35,8 +40,17 @@ class Result(NamedTuple):
     model: str
     reasons: tuple[Reason, ...] | None = None
     truncated: bool = False
-    learned: bool = False
+    decided_by: Stage = Stage.MODEL
     restraint: Restraint | None = None
+
+    @property
+    def learned(self) -> bool:
+        return self.decided_by is Stage.CORRECTION
+
+    def unread(self) -> "Result":
+        """We cannot vouch for what we did not read."""
+        result = self.restrained(Verdict.UNSURE, Restraint.UNREAD) if self.verdict is Verdict.HAM else self
+        return result._replace(truncated=True)
 
     def restrained(self, verdict: Verdict, why: Restraint) -> "Result":
         """Mail servers act on points, so those follow the verdict. The margin stays the model's."""
@@ -51,16 +65,12 @@ class Result(NamedTuple):
             "probability": self.probability,
             "points": self.points,
             "model": self.model,
+            "decided_by": self.decided_by.value,
         }
         if self.reasons is not None:
             fields["reasons"] = [reason._asdict() for reason in self.reasons]
-        if self.truncated:
-            fields["truncated"] = True
-        if self.learned:
-            fields["learned"] = True
-        if self.restraint:
-            fields["restraint"] = self.restraint.value
-        return fields
+        marks = {"truncated": self.truncated, "learned": self.learned, "restraint": self.restraint}
+        return fields | {name: value for name, value in marks.items() if value}
 
 
 def verdict_headers(result: Result | None) -> list[tuple[str, str]]:

@@ -1,15 +1,14 @@
-"""Who may use the HTTP routes. Each check reads the current request."""
+"""Who may use the service."""
 
-import base64
-import binascii
 import hmac
 
-from flask import request
-from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.datastructures import Authorization, WWWAuthenticate
 from werkzeug.exceptions import Forbidden, HTTPException, Unauthorized
 
-from spamfilter.servers.config import ServerConfig, is_local
-from spamfilter.servers.context import context
+from spamfilter.config import Config
+from spamfilter.servers.exchange import Environ
+from spamfilter.servers.service import Service
+from spamfilter.sources.loopback import is_local, parse_ip
 
 
 def same_secret(given: str, secret: str | None) -> bool:
@@ -17,53 +16,47 @@ def same_secret(given: str, secret: str | None) -> bool:
     return bool(secret) and hmac.compare_digest(given.encode(errors="replace"), (secret or "").encode())
 
 
-def require_token() -> None:
+def is_allowed(config: Config, peer: str) -> bool:
+    """Whether the admin listed this client's network."""
+    address = parse_ip(peer)
+    return address is not None and any(address in network for network in config.allow)
+
+
+def require_token(service: Service, environ: Environ) -> None:
     """For whatever changes the filter: no address stands in for the token."""
-    token = context().config.token
-    if token is None:
+    if service.token is None:
         raise Forbidden("Learning needs a token. Start the service with SPAMFILTER_TOKEN or --token-file.")
-    if not same_secret(_offered_token(request.environ), token):
+    if not same_secret(_offered_token(environ), service.token):
         raise _unauthorized()
 
 
-def require_access() -> None:
+def require_access(service: Service, environ: Environ) -> None:
     """For scoring and metrics."""
-    if error := refusal(context().config, request.environ):
+    if error := refusal(service, environ):
         raise error
 
 
-def has_access() -> bool:
-    return refusal(context().config, request.environ) is None
-
-
-def refusal(config: ServerConfig, environ: dict[str, str]) -> HTTPException | None:
-    if config.token and same_secret(_offered_token(environ), config.token):
+def refusal(service: Service, environ: Environ) -> HTTPException | None:
+    if service.token and same_secret(_offered_token(environ), service.token):
         return None
     peer = environ.get("REMOTE_ADDR", "")
     # Behind a proxy every client is local, so once there is a token, being local is not enough.
     is_proxied = "HTTP_X_FORWARDED_FOR" in environ or "HTTP_FORWARDED" in environ
-    if not ((config.token is None and is_local(peer) and not is_proxied) or config.allows(peer)):
-        return _unauthorized() if config.token else Forbidden("This address is not on an allowed network.")
-    if "HTTP_ORIGIN" in environ:
-        # Only browsers send this, and any site can make a browser post to a trusted address.
-        return Forbidden("A request from a web page needs the token.")
-    return None
+    if not (
+        (service.token is None and is_local(peer) and not is_proxied) or is_allowed(service.config, peer)
+    ):
+        return _unauthorized() if service.token else Forbidden("This address is not on an allowed network.")
+    # Only browsers send this, and any site can make a browser post to a trusted address.
+    return Forbidden("A request from a web page needs the token.") if "HTTP_ORIGIN" in environ else None
 
 
-def _offered_token(environ: dict[str, str]) -> str:
+def _offered_token(environ: Environ) -> str:
     """From Bearer or Basic credentials (any user name), or from the header that Rspamd's clients send."""
     scheme, _, credentials = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return credentials.strip()
-    if scheme.lower() == "basic":
-        try:
-            return base64.b64decode(credentials.encode(errors="replace")).decode("latin-1").partition(":")[2]
-        except binascii.Error:
-            return ""
-    return environ.get("HTTP_PASSWORD", "")
+    basic = scheme.lower() == "basic" and Authorization.from_header(f"Basic {credentials}")
+    offered = basic.password if basic else credentials if scheme.lower() == "bearer" else None
+    return str(offered or environ.get("HTTP_PASSWORD", "")).strip()
 
 
 def _unauthorized() -> Unauthorized:
-    return Unauthorized(
-        "Send the token as 'Authorization: Bearer TOKEN'.", www_authenticate=WWWAuthenticate("Bearer")
-    )
+    return Unauthorized("Send the token as 'Authorization: Bearer TOKEN'.", None, WWWAuthenticate("Bearer"))

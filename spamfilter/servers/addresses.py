@@ -6,7 +6,8 @@ import socket
 import stat
 from typing import NamedTuple
 
-from spamfilter.servers.config import ConfigError, is_local
+from spamfilter.errors import ConfigError
+from spamfilter.sources.loopback import is_local
 
 BACKLOG = 4096
 # As open as a loopback port is. The socket's folder is the place to restrict it.
@@ -29,20 +30,20 @@ class Address(NamedTuple):
     def is_local(self) -> bool:
         return is_local(self.host)
 
-
-def parse_address(text: str) -> Address:
-    """HOST:PORT, PORT (on loopback), unix:PATH, or a path with a slash in it."""
-    if "://" not in text and (text.startswith("unix:") or "/" in text):
-        return Address(path=os.path.abspath(text.removeprefix("unix:")))
-    host, _, port = text.rpartition(":")
-    if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 65536) or "/" in host:
-        raise ConfigError(f"{text} is not an address: write HOST:PORT or unix:PATH")
-    try:
-        found = socket.getaddrinfo(host.strip("[]") or "127.0.0.1", None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        raise ConfigError(f"cannot find the host in {text}") from None
-    ipv4_first = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-    return Address(str(ipv4_first[4][0]), int(port))
+    @staticmethod
+    def parse(text: str) -> "Address":
+        """HOST:PORT, PORT (on loopback), unix:PATH, or a path with a slash in it."""
+        if "://" not in text and (text.startswith("unix:") or "/" in text):
+            return Address(path=os.path.abspath(text.removeprefix("unix:")))
+        host, _, port = text.rpartition(":")
+        if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 65536) or "/" in host:
+            raise ConfigError(f"{text} is not an address: write HOST:PORT or unix:PATH")
+        try:
+            found = socket.getaddrinfo(host.strip("[]") or "127.0.0.1", None, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError):
+            raise ConfigError(f"cannot find the host in {text}") from None
+        ipv4_first = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        return Address(str(ipv4_first[4][0]), int(port))
 
 
 def listen(address: Address) -> socket.socket:

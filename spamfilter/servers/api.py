@@ -1,83 +1,82 @@
-"""Our own HTTP routes: scoring, learning, health, metrics and their description."""
+"""The HTTP routes for learning, Stalwart's hook, health, metrics and their description."""
 
+from collections.abc import Mapping
 from importlib.resources import files
 
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest
 
+from spamfilter.deciding.decision import Envelope
+from spamfilter.deciding.policy import may_reject
 from spamfilter.labels import Label
-from spamfilter.protocols.api import batch_from, message_from
+from spamfilter.protocols import rspamd, stalwart
+from spamfilter.protocols.api import message_from
 from spamfilter.protocols.documents import read_object
 from spamfilter.servers import metrics
-from spamfilter.servers.access import has_access, require_access, require_token
-from spamfilter.servers.bodies import read_body
-from spamfilter.servers.context import Context, context
+from spamfilter.servers.access import refusal, require_access, require_token
+from spamfilter.servers.exchange import is_json, raw_message, read_body
+from spamfilter.servers.service import current_service
 
 blueprint = Blueprint("api", __name__)
 
 _LABELS = {"spam": Label.SPAM, "ham": Label.HAM, "forget": None}
-_SWITCH = {"": True, "1": True, "true": True, "0": False, "false": False}
-
-
-def scored(service: Context, raw: bytes, explain: bool = False, source: str = "request") -> dict[str, object]:
-    return service.judge(raw, "http", explain=explain).result.to_json(source)
-
-
-@blueprint.post("/v1/score")
-def score() -> dict[str, object]:
-    require_access()
-    explain = _SWITCH.get(request.args.get("explain", "false").lower())
-    if explain is None:
-        raise BadRequest("explain must be true or false.")
-    if not request.is_json:
-        return scored(context(), _raw_message(), explain)
-    document = read_object(read_body())
-    explain = explain or document.get("explain") is True
-    batch = batch_from(document)
-    if batch is None:
-        return scored(context(), message_from(document), explain)
-    return {"results": [scored(context(), raw, explain, f"request#{n}") for n, raw in enumerate(batch, 1)]}
 
 
 @blueprint.post("/v1/learn")
 def learn() -> dict[str, object]:
-    require_token()
-    name = request.args.get("label")
-    if request.is_json:
-        document = read_object(read_body())
+    name, body = request.args.get("label"), _lesson()
+    if is_json(request.environ):
+        document = read_object(body)
         name, raw = document.get("label", name), message_from(document)
     else:
-        raw = _raw_message()
+        raw = raw_message(body)
     if not isinstance(name, str) or name not in _LABELS:
         raise BadRequest("Give a label: spam, ham or forget.")
-    return {"label": name, "changed": context().learn(raw, _LABELS[name], "http")}
+    return {"label": name, "changed": current_service().learn(raw, _LABELS[name], "http")}
+
+
+@blueprint.post("/learnspam", defaults={"label": Label.SPAM})
+@blueprint.post("/learnham", defaults={"label": Label.HAM})
+def learn_as_rspamd(label: Label) -> dict[str, object]:
+    service = current_service()
+    service.learn(rspamd.message_from(_lesson(), service.config.max_bytes), label, "rspamd")
+    return {"success": True}
+
+
+@blueprint.post("/hooks/stalwart")
+def stalwart_hook() -> Mapping[str, object]:
+    require_access(service := current_service(), request.environ)
+    if (hook := stalwart.read_hook(read_object(read_body(service, request.environ)))) is None:
+        return stalwart.ACCEPT
+    return stalwart.reply(hook, service.try_to_decide(hook.raw, "stalwart", Envelope(queue_id=hook.queue_id)))
+
+
+@blueprint.get("/ping")
+def ping() -> Response:
+    return Response("pong\r\n", content_type="text/plain")
 
 
 @blueprint.get("/healthz")
 def health() -> dict[str, object]:
     """Always 200: a service with a damaged model file still scores, and a restart would not."""
-    service = context()
-    active = service.active
-    public = {"status": "degraded" if active.problem else "ok", "model": active.model.id}
-    if not has_access():
-        return {**public}
-    rejecting = service.policy.rejects_with(active.model)
-    return {**public, "path": active.path, "problem": active.problem, "rejecting": rejecting}
+    active = (service := current_service()).filter
+    public: dict[str, object] = {"status": "degraded" if active.problem else "ok", "model": active.model.id}
+    rejecting = may_reject(active.model, service.config.reject_at)
+    private = {"path": active.path, "problem": active.problem, "rejecting": rejecting}
+    return public if refusal(service, request.environ) else public | private
 
 
 @blueprint.get("/metrics")
 def exposition() -> Response:
-    require_access()
+    require_access(current_service(), request.environ)
     return Response(metrics.exposition(), content_type=metrics.CONTENT_TYPE)
 
 
 @blueprint.get("/openapi.json")
 def description() -> Response:
-    document = files("spamfilter.servers").joinpath("openapi.json").read_bytes()
-    return Response(document, content_type="application/json")
+    return Response(files(__package__).joinpath("openapi.json").read_bytes(), content_type="application/json")
 
 
-def _raw_message() -> bytes:
-    if raw := read_body():
-        return raw
-    raise BadRequest("The body is empty. Send the message, with curl as --data-binary @FILE.")
+def _lesson() -> bytes:
+    require_token(current_service(), request.environ)
+    return read_body(current_service(), request.environ)

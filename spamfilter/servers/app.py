@@ -1,44 +1,34 @@
-"""The Flask app: blueprints around one context, with errors as JSON."""
+"""The Flask app: blueprints around one service, with errors as JSON."""
 
-from flask import Flask, Response, jsonify
-from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
+from functools import partial
 
-from spamfilter.errors import SpamFilterError
-from spamfilter.protocols.errors import ProtocolError
-from spamfilter.servers import api, mail_servers
-from spamfilter.servers.config import ServerConfig, config_from_environment
-from spamfilter.servers.context import UNEXPLAINED_FAULT, Context, context
+from flask import Flask, Response, request
+
+from spamfilter.config import Config, load_config
+from spamfilter.servers import api, verdicts, webhooks
+from spamfilter.servers.exchange import Reply, error_reply
 from spamfilter.servers.page import views as page
-from spamfilter.servers.webhooks import routes as webhooks
+from spamfilter.servers.service import Service
 
 
-def create_app(config: ServerConfig | None = None) -> Flask:
-    """Without a config, the SPAMFILTER_ environment variables are read."""
-    config = config or config_from_environment()
+def create_app(config: Config | None = None, spare_model: str | None = None) -> Flask:
+    """Without a config, the environment and config.toml are read."""
+    service = Service(config or load_config(), spare_model)
     app = Flask("spamfilter", static_folder=None)
-    app.config["MAX_CONTENT_LENGTH"] = config.max_bytes
-    app.extensions["spamfilter"] = Context(config)
+    app.config["MAX_CONTENT_LENGTH"] = service.config.max_bytes
+    app.extensions["spamfilter"] = service
     app.json.sort_keys = False  # type: ignore[attr-defined]
-    app.register_blueprint(api.blueprint)
-    app.register_blueprint(mail_servers.blueprint)
-    app.register_blueprint(page.blueprint)
-    if config.webhooks:
-        app.register_blueprint(webhooks.create_blueprint(config.webhooks, config.home))
-    app.register_error_handler(HTTPException, _refusal)
-    app.register_error_handler(ProtocolError, lambda error: _refusal(BadRequest(str(error))))
-    app.register_error_handler(Exception, _fault)
+    for path in verdicts.ROUTES:
+        app.add_url_rule(path, f"api.{path}", partial(_verdict, service, path), methods=["POST"])
+    for blueprint in (api.blueprint, page.blueprint, webhooks.create_blueprint(service.config)):
+        app.register_blueprint(blueprint)
+    app.register_error_handler(Exception, lambda error: _response(error_reply(service, error)))
     return app
 
 
-def _refusal(error: HTTPException) -> Response:
-    response = jsonify(error=error.description)
-    response.status_code = error.code or 500
-    response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
-    return response
+def _verdict(service: Service, path: str) -> Response:
+    return _response(verdicts.answer(service, path, request.environ))
 
 
-def _fault(error: Exception) -> Response:
-    """503, because mail servers and providers try that again."""
-    context().fault("http", error)
-    reason = str(error) if isinstance(error, SpamFilterError) else UNEXPLAINED_FAULT
-    return _refusal(ServiceUnavailable(reason))
+def _response(reply: Reply) -> Response:
+    return Response(reply[2], reply[0], reply[1])

@@ -5,8 +5,8 @@ a thread. Here bodies are awaited on the event loop, within the limits of the in
 """
 
 import asyncio
+import contextlib
 import io
-import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NoReturn
@@ -14,19 +14,13 @@ from typing import Any, NoReturn
 from flask import Flask
 from granian.rsgi.types import RSGIProtocolClosed, RSGIReadError
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, RequestTimeout
-from werkzeug.test import run_wsgi_app
 
 from spamfilter.protocols.rspamd import ZSTD_MAGIC
-from spamfilter.servers.access import refusal
-from spamfilter.servers.api import scored
-from spamfilter.servers.context import Context
+from spamfilter.servers import verdicts
+from spamfilter.servers.exchange import Environ, Reply, is_json
 from spamfilter.servers.intake import SMALL_BYTES, Intake, Slot
-from spamfilter.servers.mail_servers import checked
+from spamfilter.servers.service import Service
 
-Environ = dict[str, Any]
-Reply = tuple[int, list[tuple[str, str]], bytes]
-
-_JSON = [("Content-Type", "application/json")]
 # These wait for a database or a relay. With threads of their own, they cannot hold up scoring.
 _WAITING_PATHS = ("/webhooks/", "/v1/learn", "/learn", "/page/teach", "/page/relabel/", "/page/rollback")
 
@@ -43,8 +37,8 @@ class _Unread(io.RawIOBase):
 
 class Gateway:
     def __init__(self, app: Flask, intake: Intake, scoring: ThreadPoolExecutor, waiting: ThreadPoolExecutor):
-        self._app = app
-        self._service: Context = app.extensions["spamfilter"]
+        self._app: Any = app
+        self._service: Service = app.extensions["spamfilter"]
         self._intake = intake
         self._scoring, self._waiting = scoring, waiting
 
@@ -56,8 +50,7 @@ class Gateway:
             environ, reader = _environ(scope), protocol.reader()
             body = await self._read(reader, slot, int(environ.get("CONTENT_LENGTH", 0)))
             slot.drop = None
-            reply = self._shortcut(environ, body) or await self._through_app(environ, body)
-            protocol.write_bytes(*reply)
+            protocol.write_bytes(*await self._answer(environ, body))
             if isinstance(body, RequestEntityTooLarge):
                 # A client that is still sending would see a broken connection instead of the answer.
                 slot.drop = task.cancel
@@ -86,39 +79,21 @@ class Gateway:
             return BadRequest("The body is incomplete.")
         return RequestEntityTooLarge("The request is over the size limit.")
 
-    def _shortcut(self, environ: Environ, body: bytes | HTTPException) -> Reply | None:
-        """Flask's dispatch costs nearly as much as scoring, so the commonest requests go straight there."""
-        if not (
-            environ["PATH_INFO"] in ("/v1/score", "/checkv2")
-            and environ["REQUEST_METHOD"] == "POST"
-            and not environ["QUERY_STRING"]
-            and isinstance(body, bytes)
-            and 0 < len(body) <= SMALL_BYTES
-            and not body.startswith(ZSTD_MAGIC)
-            and "json" not in environ.get("CONTENT_TYPE", "").lower()
-            and "HTTP_CONTENT_ENCODING" not in environ
-            and refusal(self._service.config, environ) is None
-        ):
-            return None
-        try:
-            if environ["PATH_INFO"] == "/checkv2":
-                answer = checked(self._service, body, environ.get("HTTP_QUEUE_ID"))
-            else:
-                answer = scored(self._service, body)
-            return 200, _JSON, json.dumps(answer).encode() + b"\n"
-        except Exception:
-            return None  # the app meets the same fault, and reports it
-
-    async def _through_app(self, environ: Environ, body: bytes | HTTPException) -> Reply:
+    async def _answer(self, environ: Environ, body: bytes | HTTPException) -> Reply:
+        environ["wsgi.input"] = io.BytesIO(body) if isinstance(body, bytes) else _Unread(body)
+        path = environ["PATH_INFO"]
         if isinstance(body, bytes):
             environ["CONTENT_LENGTH"] = str(len(body))
-        environ["wsgi.input"] = io.BytesIO(body) if isinstance(body, bytes) else _Unread(body)
-        threads = self._waiting if environ["PATH_INFO"].startswith(_WAITING_PATHS) else self._scoring
+            is_quick = len(body) <= SMALL_BYTES and not (body.startswith(ZSTD_MAGIC) or is_json(environ))
+            if is_quick and path in verdicts.ROUTES and environ["REQUEST_METHOD"] == "POST":
+                return verdicts.answer(self._service, path, environ)
+        threads = self._waiting if path.startswith(_WAITING_PATHS) else self._scoring
         return await asyncio.get_running_loop().run_in_executor(threads, self._call_app, environ)
 
     def _call_app(self, environ: Environ) -> Reply:
-        pieces, status, headers = run_wsgi_app(self._app, environ, buffered=True)
-        return int(status[:3]), headers.to_wsgi_list(), b"".join(pieces)
+        started: list[Any] = []
+        with contextlib.closing(self._app(environ, lambda *start: started.extend(start))) as pieces:
+            return int(started[0][:3]), started[1], b"".join(pieces)
 
 
 def _environ(scope: Any) -> Environ:

@@ -9,6 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 
 MAX_REQUESTS = 1000
+STOP_SECONDS = 20  # for those under way when the service stops
 # Work on a message up to this size takes less time than handing it to a thread is worth.
 SMALL_BYTES = 256 * 1024
 

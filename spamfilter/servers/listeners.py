@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, cast
 
+from spamfilter.deciding.decision import Envelope
+from spamfilter.errors import ProtocolError
 from spamfilter.protocols import milter, spamd
-from spamfilter.protocols.errors import ProtocolError
-from spamfilter.servers.config import is_local
-from spamfilter.servers.context import Context
+from spamfilter.servers.access import is_allowed
 from spamfilter.servers.intake import SMALL_BYTES, Intake
 from spamfilter.servers.log import log
+from spamfilter.servers.service import Service
+from spamfilter.sources.loopback import is_local
 
 # A mail server holds its milter connection, silent, for as long as an SMTP client takes.
 _MILTER_IDLE_SECONDS = 2 * 60 * 60
@@ -20,7 +22,7 @@ _MILTER_IDLE_SECONDS = 2 * 60 * 60
 class Shared(NamedTuple):
     """What the connections of one worker have in common."""
 
-    service: Context
+    service: Service
     scoring: ThreadPoolExecutor
     waiting: ThreadPoolExecutor
     connections: "set[Connection]"
@@ -46,7 +48,7 @@ class Connection(asyncio.Protocol):
         peer = transport.get_extra_info("peername")
         self._peer = peer[0] if isinstance(peer, tuple) else ""
         is_known = bool(self._peer) or isinstance(transport.get_extra_info("sockname"), str)
-        if not (is_known and (is_local(self._peer) or self._service.config.allows(self._peer))):
+        if not (is_known and (is_local(self._peer) or is_allowed(self._service.config, self._peer))):
             self._log_refusal("not on an allowed network")
             self._transport.abort()
 
@@ -126,14 +128,9 @@ class SpamdConnection(Connection):
             self._send(self._score(request))
 
     def _score(self, request: spamd.Request) -> bytes:
-        judgement = self._service.try_to_judge(
-            request.message,
-            self.via,
-            explain=request.wants_reasons,
-            queue_id=request.headers.get("queue-id"),
-            whole=request.whole,
-        )
-        return spamd.reply(request, judgement)
+        envelope = Envelope(queue_id=request.headers.get("queue-id"), whole=request.whole)
+        decision = self._service.try_to_decide(request.message, self.via, envelope, request.wants_reasons)
+        return spamd.reply(request, decision)
 
     def _learn(self, request: spamd.Request) -> bytes:
         if not self._service.config.allow_tell:
@@ -210,10 +207,8 @@ class MilterConnection(Connection):
         self.data_received(b"")
 
     def _score(self, message: milter.Arrived) -> bytes:
-        judgement = self._service.try_to_judge(
-            message.raw, self.via, queue_id=message.queue_id, whole=message.whole
-        )
-        return self._session.answer(message, judgement)
+        envelope = Envelope(queue_id=message.queue_id, whole=message.whole)
+        return self._session.answer(message, self._service.try_to_decide(message.raw, self.via, envelope))
 
 
 CONNECTIONS: dict[str, type[Connection]] = {"spamd": SpamdConnection, "milter": MilterConnection}

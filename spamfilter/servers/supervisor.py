@@ -5,6 +5,7 @@ import os
 import resource
 import socket
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,15 +15,18 @@ from granian.constants import HTTPModes, Interfaces, Loops
 from granian.http import HTTP1Settings
 from granian.log import LogLevels
 
-from spamfilter.errors import SpamFilterError
+from spamfilter.config import MEGABYTE, Config
+from spamfilter.deciding.active import Active
+from spamfilter.deciding.policy import HAM_TO_REJECT, may_reject
+from spamfilter.delivery.courier import courier_for
+from spamfilter.errors import ConfigError, SpamFilterError
+from spamfilter.parallel import core_count
 from spamfilter.scoring.model import Model
 from spamfilter.servers.addresses import BACKLOG, SOCKET_MODE, Address, address_of, listen, release
-from spamfilter.servers.config import MEGABYTE, STOP_SECONDS, ConfigError, ServerConfig
+from spamfilter.servers.intake import STOP_SECONDS
 from spamfilter.servers.log import log
-from spamfilter.service.active import ActiveFilter
-from spamfilter.service.delivery.courier import open_courier
-from spamfilter.service.policy import HAM_TO_REJECT, Policy
 
+_SECRETS = ("token", "deliver", "webhook_secret", "mailgun_key")
 _OPEN_FILES = 65536
 # Left to itself, glibc keeps the memory of replaced models and large messages, in a heap for each thread.
 _MALLOC_SETTINGS = {
@@ -38,16 +42,20 @@ _LOG_TO_STDERR = {
 }
 
 
-def serve(config: ServerConfig, addresses: dict[str, Address], workers: int) -> None:
-    """Run until SIGTERM or SIGINT. The keys of `addresses` are http, spamd and milter."""
+def serve(config: Config) -> None:
+    """Run until SIGTERM or SIGINT."""
+    # Read once, since a worker that is replaced may no longer find the files.
+    secrets: dict[str, Any] = {name: config.secret(name) for name in _SECRETS}
+    config, workers = replace(config, **secrets), config.workers or min(core_count(), 4)
+    given = {name: text for name in ("http", "spamd", "milter") if (text := getattr(config, name))}
+    addresses = {name: Address.parse(text) for name, text in (given or {"http": "127.0.0.1:8783"}).items()}
     _check_exposure(config, addresses)
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="spamfilter-"))
         os.environ.update({**_MALLOC_SETTINGS, **os.environ, "PROMETHEUS_MULTIPROC_DIR": folder})
         spare = f"{folder}/spare.model"
         _first_model(config).save(spare)
-        if config.webhooks and config.webhooks.target:
-            open_courier(config.webhooks.target, config.home)  # fails here, not in each worker
+        courier_for(config)  # fails here, not in each worker
         listeners = {}
         for name, address in addresses.items():
             listeners[name] = listen(address)
@@ -56,9 +64,12 @@ def serve(config: ServerConfig, addresses: dict[str, Address], workers: int) -> 
         # Granian needs an address even if nobody is to use it.
         http = _hand_over(listeners.pop("http")) if "http" in listeners else Address(path=f"{folder}/http")
         _raise_open_file_limit()
-        if not config.model_path:
-            stack.enter_context(_keeping_fresh(config.home))
-        load = partial(_load_worker, config._replace(spare_model=spare), listeners, os.getpid())
+        if not config.model:
+            # Workers import this module too, and must not pay for the database layer.
+            from spamfilter.learning.refreshing import keeping_fresh
+
+            stack.enter_context(keeping_fresh(config, lambda line: log("refresh", text=line), STOP_SECONDS))
+        load = partial(_load_worker, config, spare, listeners, os.getpid())
         try:
             _server(config, http, workers).serve(target_loader=load, wrap_loader=False)
         except SystemExit:
@@ -66,18 +77,18 @@ def serve(config: ServerConfig, addresses: dict[str, Address], workers: int) -> 
     log("stopped")
 
 
-def _check_exposure(config: ServerConfig, addresses: dict[str, Address]) -> None:
+def _check_exposure(config: Config, addresses: dict[str, Address]) -> None:
     for name, address in addresses.items():
-        if address.is_local or config.allowed or (name == "http" and config.token):
+        if address.is_local or config.allow or (name == "http" and config.token):
             continue
         guard = "a token (--token-file or SPAMFILTER_TOKEN), or " if name == "http" else ""
         raise ConfigError(f"--{name} {address} is open to other hosts, so it needs {guard}--allow NETWORK")
 
 
-def _first_model(config: ServerConfig) -> Model:
-    active = ActiveFilter(config.home, config.model_path)
+def _first_model(config: Config) -> Model:
+    active = Active(config)
     log("model", model=active.model.id, path=active.path, problem=active.problem)
-    if config.reject_at is not None and not Policy(config.reject_at).rejects_with(active.model):
+    if config.reject_at is not None and not may_reject(active.model, config.reject_at):
         log("warning", text=f"nothing is rejected until the model is tuned on {HAM_TO_REJECT} of your ham")
     return active.model
 
@@ -95,14 +106,7 @@ def _raise_open_file_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
 
-def _keeping_fresh(home: str | None) -> contextlib.AbstractContextManager[None]:
-    # Workers import this module too, and must not pay for the database layer.
-    from spamfilter.service.refreshing import keeping_fresh
-
-    return keeping_fresh(home, lambda line: log("refresh", text=line), STOP_SECONDS)
-
-
-def _server(config: ServerConfig, http: Address, workers: int) -> Any:
+def _server(config: Config, http: Address, workers: int) -> Any:
     return Granian(
         "spamfilter",
         address=http.host,
@@ -124,7 +128,7 @@ def _server(config: ServerConfig, http: Address, workers: int) -> Any:
     )
 
 
-def _load_worker(config: ServerConfig, listeners: dict[str, socket.socket], supervisor: int) -> Any:
+def _load_worker(*arguments: Any) -> Any:
     from spamfilter.servers.worker import Worker
 
-    return Worker(config, listeners, supervisor)
+    return Worker(*arguments)

@@ -9,11 +9,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from spamfilter.config import MEGABYTE, Config
 from spamfilter.servers.addresses import BACKLOG
 from spamfilter.servers.app import create_app
-from spamfilter.servers.config import MEGABYTE, STOP_SECONDS, ServerConfig
 from spamfilter.servers.gateway import Gateway
-from spamfilter.servers.intake import Intake
+from spamfilter.servers.intake import STOP_SECONDS, Intake
 from spamfilter.servers.listeners import CONNECTIONS, Shared
 from spamfilter.servers.log import log
 
@@ -26,9 +26,11 @@ _WARM_UP = b"Subject: =?utf-8?q?a?=\nContent-Type: text/html\n\n<p>Gr\xfc\xdfe a
 class Worker:
     """An application in granian's RSGI interface."""
 
-    def __init__(self, config: ServerConfig, listeners: dict[str, socket.socket], supervisor: int) -> None:
-        app = create_app(config)
-        app.extensions["spamfilter"].active.score(_WARM_UP, explain=True)
+    def __init__(
+        self, config: Config, spare: str, listeners: dict[str, socket.socket], supervisor: int
+    ) -> None:
+        app = create_app(config, spare)
+        app.extensions["spamfilter"].filter.decide(_WARM_UP, explain=True)
         room = max(4 * config.max_bytes, 64 * MEGABYTE)
         self._intakes = {name: Intake(room, config.timeout) for name in ("http", *listeners)}
         scoring, waiting = ThreadPoolExecutor(_SCORING_THREADS), ThreadPoolExecutor(_WAITING_THREADS)

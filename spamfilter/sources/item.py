@@ -1,4 +1,4 @@
-"""What every reader yields, and raises."""
+"""What every reader is told, yields and raises."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,16 @@ class Mail(NamedTuple):
     raw: bytes
     label: Label | None = None
     id: int | None = None  # its short identity, where that is already known
+
+
+class ReadOptions(NamedTuple):
+    """Columns go by name or by number, from 1. `include_filtered` takes Junk that we put there ourselves."""
+
+    text_column: str | None = None
+    label_column: str | None = None
+    spam_label: tuple[str, ...] = ()
+    encoding: str | None = None
+    include_filtered: bool = False
 
 
 class LimitError(SourceError):

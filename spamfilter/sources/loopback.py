@@ -16,3 +16,8 @@ def is_loopback(host: str) -> bool:
     """Names other than localhost are not looked up: the answer could change before we connect."""
     address = parse_ip(host)
     return host.lower() == "localhost" if address is None else address.is_loopback
+
+
+def is_local(peer: str) -> bool:
+    """Whether a client came over loopback, or over a Unix socket (which gives no address)."""
+    return peer in ("127.0.0.1", "") or is_loopback(peer)

@@ -13,10 +13,9 @@ from spamfilter.mail.limits import MAX_MESSAGE_BYTES
 from spamfilter.mail.stamp import stamped_verdict
 from spamfilter.sources import layout
 from spamfilter.sources.formats import COMPRESSED, HEAD_BYTES, UNSUPPORTED, Kind, emlx_message, kind_of
-from spamfilter.sources.item import AmbiguousTableError, LimitError, Mail
+from spamfilter.sources.item import AmbiguousTableError, LimitError, Mail, ReadOptions
 from spamfilter.sources.layout import Place
 from spamfilter.sources.mbox import read_mbox, sole_message
-from spamfilter.sources.options import ReadOptions
 from spamfilter.sources.tally import Tally
 from spamfilter.sources.trees import NOT_MAIL, Disk, Tree, Walk, is_index
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spamfilter.features.recipe import RECIPE
 from spamfilter.features.similarity import SKETCH_SIZE
-from spamfilter.features.vectorise import FEATURES_VERSION
 from spamfilter.store.home import Home, HomeError
 
 OPENING_PAIRS = 16
@@ -52,7 +52,7 @@ def read(home: Home) -> tuple[Records, int]:
     except OSError as error:
         raise HomeError(f"cannot read {home.corrections}: {error.strerror}") from error
     if not data:
-        return np.empty(0, RECORD), FEATURES_VERSION
+        return np.empty(0, RECORD), RECIPE.version
     if _epoch(data) is None:
         raise HomeError(
             f"{home.corrections} is damaged or from another release; `spamfilter models sync` writes it again"

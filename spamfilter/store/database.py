@@ -1,14 +1,15 @@
-"""The connection to SQLite in the home, or to PostgreSQL at $SPAMFILTER_DATABASE."""
+"""The connection to SQLite in the home, or to the PostgreSQL database of the config."""
 
 import contextlib
 import os
 import weakref
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from spamfilter.features.vectorise import FEATURES_VERSION
+from spamfilter.config import Config
+from spamfilter.features.recipe import RECIPE
 from spamfilter.store import notes, schema
 from spamfilter.store.home import Home, HomeError, file_version
 
@@ -20,6 +21,7 @@ _SQLITE_PRAGMAS = ("synchronous=FULL", "secure_delete=ON", f"journal_size_limit=
 # A host that has vanished must not hang a command, or keep the refit lock, for TCP's default of hours.
 _POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 _SCHEMA_LOCK, _REFIT_LOCK = 0x5350414D01, 0x5350414D02
+_Found = TypeVar("_Found")
 
 
 class State(NamedTuple):
@@ -42,9 +44,9 @@ def set_state(connection: sa.Connection, **values: object) -> None:
 class Database:
     """Connects, and creates what is missing, on first use. Safe between threads, but not across a fork."""
 
-    def __init__(self, home: Home) -> None:
-        self.home = home
-        url = os.environ.get(URL_VARIABLE)
+    def __init__(self, config: Config) -> None:
+        self.config, url = config, config.secret("database")
+        self.home = home = Home(config.home)
         self.is_shared = bool(url)
         self._engine = _postgresql(url) if url else _sqlite(home.database)
         self.name = (
@@ -64,6 +66,12 @@ class Database:
             return file_version(self.home.database) is not None
         with self._connect() as connection:
             return sa.inspect(connection).has_table(schema.version.name)
+
+    def read(self, query: Callable[[sa.Connection], _Found], if_no_home: _Found) -> _Found:
+        if not self.exists():
+            return if_no_home
+        with self.reading() as connection:
+            return query(connection)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -142,7 +150,7 @@ class Database:
             upgrade(connection)
         else:
             schema.create(connection)
-            notes.set_features_version(connection, FEATURES_VERSION)
+            notes.set_features_version(connection, RECIPE.version)
         connection.commit()
 
     def _refuse_a_second_record(self) -> None:

@@ -16,10 +16,8 @@ class HomeError(SpamFilterError):
 class Home:
     """The database is the record; `model` and `corrections` are copies. Naming a home creates nothing."""
 
-    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.folder = os.path.abspath(
-            os.path.expanduser(folder or os.environ.get("SPAMFILTER_HOME") or _default_folder())
-        )
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
         self.model = os.path.join(self.folder, "active.model")
         self.corrections = os.path.join(self.folder, "corrections")
         self.database = os.path.join(self.folder, "mail.sqlite")
@@ -74,9 +72,3 @@ def file_version(path: str) -> tuple[int, ...] | None:
     except OSError as error:
         raise HomeError(f"cannot read {path}: {error.strerror}") from error
     return found.st_ino, found.st_size, found.st_ctime_ns
-
-
-def _default_folder() -> str:
-    import platformdirs
-
-    return platformdirs.user_data_dir("spamfilter")

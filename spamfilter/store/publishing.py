@@ -17,11 +17,6 @@ from spamfilter.store.database import Database, State, read_state
 from spamfilter.store.home import Home, HomeError
 
 
-def publish(database: Database) -> None:
-    publish_corrections(database)
-    publish_model(database)
-
-
 def publish_corrections(database: Database) -> None:
     home = database.home
     with database.reading() as connection, home.publishing(), _writing(home.corrections):

@@ -2,84 +2,73 @@
 
 import secrets
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Connection,
-    Double,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    String,
-    Table,
-    Text,
-)
+import sqlalchemy as sa
 
 REVISION = "0001"
 
-metadata = MetaData()
+metadata = sa.MetaData()
 
 # One row. Every writer updates it first, which makes writers take turns in both databases.
-state = Table(
+state = sa.Table(
     "state",
     metadata,
-    Column("revision", BigInteger, nullable=False),  # counts corrections
-    Column("fitted_revision", BigInteger, nullable=False),  # at the last fit that was activated
-    Column("settled_revision", BigInteger, nullable=False),  # at the last fit, refusal or rollback
-    Column("epoch", BigInteger, nullable=False),  # changes when a published correction is withdrawn
-    Column("active", Text),
-    Column("refusal", Text),
+    sa.Column("revision", sa.BigInteger, nullable=False),  # counts corrections
+    sa.Column("fitted_revision", sa.BigInteger, nullable=False),  # at the last fit that was activated
+    sa.Column("settled_revision", sa.BigInteger, nullable=False),  # at the last fit, refusal or rollback
+    sa.Column("epoch", sa.BigInteger, nullable=False),  # changes when a published correction is withdrawn
+    sa.Column("active", sa.Text),
+    sa.Column("refusal", sa.Text),
 )
 
-messages = Table(
+messages = sa.Table(
     "messages",
     metadata,
-    Column("position", Integer, primary_key=True),
-    Column("id", BigInteger, nullable=False),
-    Column("is_spam", Boolean, nullable=False),
-    Column("revision", BigInteger, nullable=False),  # 0 unless it is a correction
-    Column("sender", BigInteger, nullable=False),
-    Column("body_size", Integer, nullable=False),
-    Column("record", LargeBinary),  # as in the corrections file
-    Column("source", Text, nullable=False),
-    Column("raw", LargeBinary, nullable=False),
-    Index("messages_by_id", "id", unique=True),
-    Index("messages_by_kind", "revision", "is_spam", "sender", "body_size"),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("id", sa.BigInteger, nullable=False),
+    sa.Column("is_spam", sa.Boolean, nullable=False),
+    sa.Column("revision", sa.BigInteger, nullable=False),  # 0 unless it is a correction
+    sa.Column("sender", sa.BigInteger, nullable=False),
+    sa.Column("body_size", sa.Integer, nullable=False),
+    sa.Column("record", sa.LargeBinary),  # as in the corrections file
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("raw", sa.LargeBinary, nullable=False),
+    sa.Index("messages_by_id", "id", unique=True),
+    sa.Index("messages_by_kind", "revision", "is_spam", "sender", "body_size"),
 )
 
-models = Table(
+models = sa.Table(
     "models",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("created", Double, nullable=False),
-    Column("reason", Text, nullable=False),
-    Column("classifier", Text, nullable=False),
-    Column("ham", Integer, nullable=False),
-    Column("spam", Integer, nullable=False),
-    Column("replaced", Text),
-    Column("baseline", LargeBinary, nullable=False),
-    Column("data", LargeBinary, nullable=False),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("created", sa.Double, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("classifier", sa.Text, nullable=False),
+    sa.Column("ham", sa.Integer, nullable=False),
+    sa.Column("spam", sa.Integer, nullable=False),
+    sa.Column("replaced", sa.Text),
+    sa.Column("baseline", sa.LargeBinary, nullable=False),
+    sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
-notes = Table(
+notes = sa.Table(
     "notes",
     metadata,
-    Column("scope", Text, primary_key=True),
-    Column("key", Text, primary_key=True),
-    Column("value", Text, nullable=False),
+    sa.Column("scope", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
 )
 
 # Alembic's own table, so that a schema that is up to date can be recognised without importing Alembic.
-version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
+version = sa.Table(
+    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
 
 
 def new_epoch() -> int:
     return secrets.randbits(63)
 
 
-def create(connection: Connection) -> None:
+def create(connection: sa.Connection) -> None:
     metadata.create_all(connection, checkfirst=False)
     version.create(connection)
     connection.execute(version.insert().values(version_num=REVISION))

@@ -1,1 +1,1 @@
-"""Classifiers, folds, calibration, thresholds, metrics and reports."""
+"""Training a model with the estimators, and measuring and describing one."""

@@ -1,50 +1,26 @@
-"""Measures of how well margins tell spam from ham. A measure that the mail cannot give is NaN."""
+"""Measures of how well margins tell spam from ham. A measure that the mail cannot give is NaN.
 
-from __future__ import annotations
+The page draws with these too, and scikit-learn would double the memory of its worker.
+"""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-if TYPE_CHECKING:
-    from spamfilter.scoring.model import Model
+from spamfilter.scoring.model import Model, by_class
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 # A label is doubted when the model gives the other one at least this probability.
 DOUBTED_FROM = 0.9
-_LEAST_PROBABILITY = 1e-15
-
-
-class Cuts(NamedTuple):
-    """What calling `margin >= cut` spam would do, at each distinct margin from the highest down."""
-
-    cut: NDArray[np.float64]
-    ham_lost: NDArray[np.int64]
-    spam_caught: NDArray[np.int64]
-
-
-class CalibrationBin(NamedTuple):
-    messages: int
-    mean_probability: float
-    spam_share: float
-
-
-def share(part: float, whole: float) -> float:
-    return part / whole if whole else math.nan
-
-
-def by_class(margins: ArrayLike, is_spam: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The margins of the ham and of the spam, each sorted."""
-    margins, is_spam = np.asarray(margins, np.float64), np.asarray(is_spam, bool)
-    return np.sort(margins[~is_spam]), np.sort(margins[is_spam])
 
 
 def roc_auc(margins: ArrayLike, is_spam: ArrayLike) -> float:
-    """The chance that a spam outscores a ham; a tie counts half."""
-    ham, spam = by_class(margins, is_spam)
-    half_wins = np.searchsorted(ham, spam, "left").sum() + np.searchsorted(ham, spam, "right").sum()
-    return share(int(half_wins), 2 * len(ham) * len(spam))
+    from sklearn.metrics import roc_auc_score
+
+    return float(roc_auc_score(is_spam, margins)) if len(np.unique(is_spam)) == 2 else math.nan
 
 
 def missed_at(margins: ArrayLike, is_spam: ArrayLike, ham_loss: float) -> float:
@@ -57,38 +33,11 @@ def missed_at(margins: ArrayLike, is_spam: ArrayLike, ham_loss: float) -> float:
     return float(np.mean(spam <= ham[-1 - allowed])) if allowed < len(ham) else 0.0
 
 
-def every_cut(margins: ArrayLike, is_spam: ArrayLike) -> Cuts:
+def every_cut(margins: ArrayLike, is_spam: ArrayLike) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The ham lost and the spam caught by `margin >= cut`, at each distinct margin from the highest down."""
     ham, spam = by_class(margins, is_spam)
     cut = np.union1d(ham, spam)[::-1]
-    return Cuts(cut, len(ham) - np.searchsorted(ham, cut), len(spam) - np.searchsorted(spam, cut))
-
-
-def log_loss(probabilities: ArrayLike, is_spam: ArrayLike) -> float:
-    probabilities = np.asarray(probabilities, np.float64)
-    of_the_label = np.where(is_spam, probabilities, 1 - probabilities)
-    return share(float(-np.log(np.maximum(of_the_label, _LEAST_PROBABILITY)).sum()), len(of_the_label))
-
-
-def rate_interval(events: int, trials: int) -> tuple[float, float]:
-    """The exact (Clopper-Pearson) two-sided 95% interval of a rate."""
-    from scipy.special import betaincinv  # Not at the top: serving workers import this module.
-
-    if not trials:
-        return math.nan, math.nan
-    low = betaincinv(events, trials - events + 1, 0.025) if events else 0.0
-    high = betaincinv(events + 1, trials - events, 0.975) if events < trials else 1.0
-    return float(low), float(high)
-
-
-def calibration(probabilities: ArrayLike, is_spam: ArrayLike, bins: int = 10) -> list[CalibrationBin]:
-    """The mail in bins of equal width by its probability. Empty bins are left out."""
-    probabilities, is_spam = np.asarray(probabilities, np.float64), np.asarray(is_spam, bool)
-    place = np.minimum((probabilities * bins).astype(int), bins - 1)
-    members = (place == number for number in np.unique(place))
-    return [
-        CalibrationBin(int(rows.sum()), float(probabilities[rows].mean()), float(is_spam[rows].mean()))
-        for rows in members
-    ]
+    return len(ham) - np.searchsorted(ham, cut), len(spam) - np.searchsorted(spam, cut)
 
 
 def is_doubted(probability: float, is_spam: bool) -> bool:
@@ -100,4 +49,8 @@ def likely_mislabelled(model: Model, limit: int = 10) -> list[int]:
     margins, is_spam = model.held_out.margins, model.held_out.is_spam
     rising = np.argsort(margins, kind="stable")
     worst = [*rising[~is_spam[rising]][::-1][:limit], *rising[is_spam[rising]][:limit]]
-    return [int(row) for row in worst if is_doubted(model.probability(float(margins[row])), is_spam[row])]
+    return [
+        int(row)
+        for row in worst
+        if is_doubted(model.calibration.probability(float(margins[row])), is_spam[row])
+    ]

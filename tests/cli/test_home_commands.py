@@ -8,23 +8,21 @@ import pytest
 
 from spamfilter.labels import Label
 from spamfilter.mail.identity import id_of
-from spamfilter.service.active import ActiveFilter
-from spamfilter.service.learning import Learner
 from spamfilter.sources.reader import Reader
-from tests.homes import copy_trained, mails, message, words
+from tests.homes import Admin, Scoring, copy_trained, mails, message, words
 
 RAW = message(words("ham", "lesson") + "\nFrom here on")
 
 
 def test_learn_status_and_forget(cli, home):
-    model = ActiveFilter(copy_trained(home)).model
+    model = Scoring(copy_trained(home)).model
     assert cli("learn", "--spam", stdin=RAW).out == "Learned 1 message as spam\n"
     status = json.loads(cli("status", "--json").out)
     assert (status["model"], status["path"]) == (model.id, str(home / "active.model"))
     assert [status["home"][name] for name in ("ham", "spam", "corrections_since_fit")] == [60, 61, 1]
     assert status["outlook"] and "spamfilter train" in status["lacking"][0]
     assert cli("learn", "--forget", stdin=RAW).out == "Forgot 1 message\n"
-    assert Learner().counts() == (60, 60, 0)
+    assert Admin().counts() == (60, 60, 0)
 
 
 @pytest.mark.parametrize("arguments", [[], ["--spam", "--ham"], ["--spam"], ["--spam", "missing.eml"]])
@@ -53,7 +51,7 @@ def test_forwarded_spam_is_learned_without_its_covering_note(cli):
     for mail in spam:
         note.add_attachment(BytesParser().parsebytes(mail.raw))
     cli("learn", "--spam", "--attached", stdin=note.as_bytes())
-    assert Learner().labels() == {id_of(mail.raw): Label.SPAM for mail in spam}
+    assert Admin().labels() == {id_of(mail.raw): Label.SPAM for mail in spam}
     assert "no message is attached" in cli("learn", "--spam", "--attached", stdin=RAW, code=3).err
 
 
@@ -69,23 +67,23 @@ def test_status_notices_files_that_are_behind_and_sync_mends_them(cli, home):
     copy_trained(home)
     (home / "active.model").unlink()
     assert "models sync" in cli("status", code=2).err
-    assert Learner().models()[0].id in cli("models", "sync").out
+    assert Admin().models()[0].id in cli("models", "sync").out
 
 
 def test_models_are_listed_and_rolled_back(cli, home):
-    own = ActiveFilter(copy_trained(home)).model.id
+    own = Scoring(copy_trained(home)).model.id
     cli("models", "rollback")
     _, starter, trained = cli("models", "list").out.splitlines()
     assert starter.startswith("*") and "starter" in starter and trained.split()[0] == own
-    assert ActiveFilter().model.is_starter
+    assert Scoring().model.is_starter
 
 
 def test_an_export_reads_back_as_the_same_mail_and_overwrites_nothing(cli, home, tmp_path):
-    learner, folder = Learner(copy_trained(home)), tmp_path / "export"
-    learner.learn(RAW, Label.HAM)
+    admin, folder = Admin(copy_trained(home)), tmp_path / "export"
+    admin.learn(RAW, Label.HAM)
     cli("export", folder)
     read = Reader().read_labelled((), [folder / "ham.mbox"], [folder / "spam.mbox"])
-    assert {id_of(mail.raw): mail.label for mail in read} == learner.labels()
+    assert {id_of(mail.raw): mail.label for mail in read} == admin.labels()
     assert (folder / "ham.mbox").stat().st_mode & 0o077 == 0
     (folder / "ham.mbox").unlink()
     assert "exists" in cli("export", folder, code=2).err

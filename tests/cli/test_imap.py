@@ -8,16 +8,15 @@ import subprocess
 import pytest
 from imapclient import IMAPClient
 
+from spamfilter.accounts import runs
+from spamfilter.config import load_config
 from spamfilter.errors import SourceError, TrainingError
 from spamfilter.labels import Label
-from spamfilter.service.active import ActiveFilter
-from spamfilter.service.check import ModelRefused
-from spamfilter.service.imap import runs
-from spamfilter.service.imap.mailbox import Choices
-from spamfilter.service.learning import Learner
+from spamfilter.learning.vetting import ModelRefused
 from spamfilter.sources import imap
 from tests.conftest import COMMAND
 from tests.dovecot import PASSWORD, Dovecot
+from tests.homes import Admin, Scoring
 from tests.mailboxes import User, letter
 from tests.running import wait_for
 
@@ -58,19 +57,19 @@ def user(dovecot, first_run, home, monkeypatch):
 
 def run(user, **changes):
     lines = []
-    choices = Choices(None, "INBOX", None, limit=5000, sort=True)._replace(**changes)
+    config = load_config(**{f"imap_{name}": value for name, value in {"sort": True, **changes}.items()})
     server = imap.parse_server(f"imap://127.0.0.1:{user.dovecot.imap}")
-    runs.run_once(server, imap.Login(user.name, PASSWORD), choices, lines.append)
+    runs.run_once(server, imap.Login(user.name, PASSWORD), config, lines.append)
     return "\n".join(lines)
 
 
 def labels(*raws):
-    return [Learner().label_of(raw) for raw in raws]
+    return [Admin().label_of(raw) for raw in raws]
 
 
 def test_a_first_run_ends_in_a_model_and_changes_no_mail(first_run):
     user, home, output = first_run
-    assert ActiveFilter(str(home)).model.own_ham == 320
+    assert Scoring(str(home)).model.own_ham == 320
     assert "320 in INBOX" in output and "80 in Junk" in output
     assert list(user.folder("INBOX").values()) == [set()] * 320
     assert list(user.folder("Junk").values()) == [set()] * 80
@@ -86,7 +85,7 @@ def test_new_spam_is_moved_and_a_rescued_message_stays(user):
     user.move(ham, "INBOX", "Junk")
     run(user)
     assert labels(spam, ham) == [Label.HAM, Label.SPAM]
-    Learner().learn(spam, None)
+    Admin().learn(spam, None)
     run(user)
     assert list(user.folder("INBOX")) == [spam]
 
@@ -182,7 +181,7 @@ def test_own_verdicts_are_not_learned_and_too_little_mail_is_kept(dovecot):
     assert labels(answered, let_through) == [Label.HAM, None]
     assert run(user).startswith("Not sorting") and let_through in user.folder("INBOX")
     with pytest.raises(TrainingError):
-        run(user, own_verdicts=True)
+        run(user, learn_own_verdicts=True)
     assert labels(inbox[1], junk[2]) == [Label.HAM, Label.SPAM]
 
 
@@ -200,11 +199,11 @@ def test_the_limit_takes_the_newest_and_can_be_raised(dovecot, monkeypatch):
 def test_swapped_folders_are_refused_once_and_are_not_moves(first_run, home):
     user, trained, _ = first_run
     shutil.copytree(trained, home)
-    before = Learner().labels()
+    before = Admin().labels()
     with pytest.raises(ModelRefused):
         run(user, inbox="Junk", junk="INBOX")
     assert run(user, inbox="Junk", junk="INBOX") == ""
-    assert Learner().labels() == before
+    assert Admin().labels() == before
 
 
 def test_learning_from_an_archive_does_not_make_new_mail_ham(user):
@@ -225,7 +224,7 @@ def test_a_rescue_counts_after_a_run_on_an_archive(user):
 def test_a_dry_run_changes_nothing(user, home):
     def everything():
         files = {path.name: path.read_bytes() for path in home.iterdir() if "sqlite-" not in path.name}
-        return files, Learner().labels(), user.folder("INBOX"), user.folder("Junk")
+        return files, Admin().labels(), user.folder("INBOX"), user.folder("Junk")
 
     rescued = user.receive(letter("spam"))
     run(user)

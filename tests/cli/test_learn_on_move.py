@@ -7,9 +7,9 @@ import sysconfig
 import pytest
 
 from spamfilter.labels import Label
-from spamfilter.service.learning import Learner
 from tests.conftest import COMMAND, ROOT, require
 from tests.dovecot import Dovecot
+from tests.homes import Admin
 from tests.mailboxes import User, letter
 from tests.running import serving
 
@@ -55,7 +55,7 @@ def check_moves_are_learned(dovecot, home):
     user.move(missed, "INBOX", "Junk")
     user.move(rescued, "Junk", "INBOX")
     user.move(binned, "Junk", "Trash")
-    labels = [Learner(str(home)).label_of(raw) for raw in (missed, rescued, binned, uploaded)]
+    labels = [Admin(str(home)).label_of(raw) for raw in (missed, rescued, binned, uploaded)]
     assert labels == [Label.SPAM, Label.HAM, None, None], dovecot.log()
     assert (user.folder("INBOX"), user.folder("Junk")) == ({rescued: set()}, {missed: set(), uploaded: set()})
 

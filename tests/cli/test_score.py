@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import pty
@@ -22,7 +23,7 @@ def test_the_starter_scores_says_so_and_creates_nothing(cli, home):
 def test_json_from_a_file_and_from_standard_input(cli, sample_model):
     from_file = json.loads(cli("score", "--json", "--explain", "--model", sample_model, SPAM).out)
     piped = json.loads(cli("score", "--json", "--model", sample_model, stdin=SPAM.read_bytes()).out)
-    assert list(from_file) == ["source", "verdict", "margin", "probability", "points", "model", "reasons"]
+    assert " ".join(from_file) == "source verdict margin probability points model decided_by reasons"
     assert (from_file["source"], from_file["verdict"], from_file["margin"]) == (
         str(SPAM),
         "spam",
@@ -81,3 +82,13 @@ def test_scoring_imports_nothing_heavy(sample_model, command):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "numpy" in imported
     assert not imported & {"sklearn", "scipy", "pandas", "nltk", "flask", "sqlalchemy"}
+
+
+def test_csv_cells_stay_text_in_a_spreadsheet(cli, tmp_path):
+    names = ["+1.eml", '=cmd,"a".eml', "@x.eml", "a;=b\n.eml"]
+    for name in names:
+        (tmp_path / name).write_text("Subject: Lunch\n\nShall we meet at noon?")
+    rows = list(csv.DictReader(cli("score", "--csv", "--explain", *names, cwd=tmp_path).out.splitlines()))
+    assert [row["source"] for row in rows] == ["'+1.eml", '\'=cmd,"a".eml', "'@x.eml", "a;'=b\\n.eml"]
+    assert {(row["verdict"], row["decided_by"]) for row in rows} == {("ham", "model")}
+    assert float(rows[0]["margin"]) < 0 and "word:" in rows[0]["reasons"]

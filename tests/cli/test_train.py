@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from spamfilter import Model, Target
+from spamfilter.features.recipe import RECIPE
 from tests.conftest import COMMAND, SAMPLES
 
 
@@ -36,7 +37,7 @@ def test_a_model_file_records_its_options_and_touches_no_home(cli, home, tmp_pat
     assert model.settings == (
         "logistic",
         {"C": 5},
-        ("words", "tfidf", "english", 20, 2),
+        ("words", "tfidf", "english", 20, RECIPE),
         Target(min_precision=0.99),
     )
     assert model.score(b"claiming prizes").margin == model.score(b"claims prize").margin

@@ -1,5 +1,7 @@
 import pytest
 
+from spamfilter.features.vectorise import FeatureOptions, tokenise
+from spamfilter.mail.message import Defect
 from spamfilter.mail.parse import parse
 from tests.building import html, text_of
 
@@ -71,7 +73,7 @@ def test_a_child_restores_its_own_size_only():
 
 def test_html_that_shows_nothing_is_read_as_it_stands():
     message = parse(html("<!--#never closed> " + "cheap pills " * 20))
-    assert "cheap pills" in message.text and message.defects == {"HTML that shows nothing"}
+    assert "cheap pills" in message.text and message.defects == {Defect.BLANK_HTML}
 
 
 def test_links_and_images():
@@ -94,4 +96,4 @@ def test_links_and_images():
 )
 def test_link_text_that_names_another_host(target, deceives):
     message = parse(html(f'<a href="{target}"><b>www.bank.example</b></a>'))
-    assert ("link text names another host" in message.defects) == deceives
+    assert ("link text names another host" in tokenise(message, FeatureOptions()).signs) == deceives

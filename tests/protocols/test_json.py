@@ -7,12 +7,12 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spamfilter.errors import ProtocolError
 from spamfilter.protocols import rspamd, stalwart
 from spamfilter.protocols.documents import MAX_VALUES, read_object
-from spamfilter.protocols.errors import ProtocolError
 from spamfilter.protocols.rows import rows
 from spamfilter.scoring.result import Reason, verdict_headers
-from tests.protocols.judgements import FORGED, HAM, REJECTED, SPAM, UNSURE
+from tests.protocols.decisions import FORGED, HAM, REJECTED, SPAM, UNSURE
 from tests.wire import stalwart_hook
 
 reasons = st.builds(Reason, st.text().map("word:{}".format) | st.text(), st.floats(-9, 9))
@@ -26,11 +26,11 @@ def test_rows_add_up_and_keep_mail_text_on_one_plain_line(reasons, tenths):
 
 
 @pytest.mark.parametrize(
-    ("judgement", "action"),
+    ("decision", "action"),
     [(HAM, "no action"), (UNSURE, "no action"), (SPAM, "add header"), (REJECTED, "reject")],
 )
-def test_rspamd_reply(judgement, action):
-    reply = rspamd.check_reply(FORGED + b"X-Spam-In-Body: 1\n", judgement)
+def test_rspamd_reply(decision, action):
+    reply = rspamd.check_reply(FORGED + b"X-Spam-In-Body: 1\n", decision)
     assert reply["action"] == action and reply["score"] < reply["required_score"]
     described = [symbol["score"] for symbol in reply["symbols"].values() if symbol["description"]]
     assert sum(described) == pytest.approx(reply["score"])
@@ -39,7 +39,7 @@ def test_rspamd_reply(judgement, action):
         "x-spam-flag": 0,
         "X-Spamfilter-Verdict": 0,
     }
-    assert reply["milter"]["add_headers"] == dict(verdict_headers(judgement.result))
+    assert reply["milter"]["add_headers"] == dict(verdict_headers(decision.result))
 
 
 def test_zstd_is_unpacked_within_the_limit():
@@ -59,15 +59,15 @@ def test_stalwart_header_values_may_be_raw_or_trimmed(value):
     assert hook.raw == b"Subject: hello\r\nTo: a\r\n\r\nBody"
 
 
-@pytest.mark.parametrize("judgement", [SPAM, None])
-def test_stalwart_accepts_and_swaps_forged_headers_for_ours(judgement):
-    reply = stalwart.reply(stalwart.read_hook(stalwart_hook(FORGED)), judgement)
+@pytest.mark.parametrize("decision", [SPAM, None])
+def test_stalwart_accepts_and_swaps_forged_headers_for_ours(decision):
+    reply = stalwart.reply(stalwart.read_hook(stalwart_hook(FORGED)), decision)
     assert reply["action"] == "accept"
     assert [tuple(change.values()) for change in reply["modifications"]] == [
         ("deleteHeader", 2, "x-spam-flag"),
         ("deleteHeader", 1, "x-spam-flag"),
         ("deleteHeader", 1, "x-spamfilter-verdict"),
-        *(("addHeader", *header) for header in verdict_headers(judgement and judgement.result)),
+        *(("addHeader", *header) for header in verdict_headers(decision and decision.result)),
     ]
 
 

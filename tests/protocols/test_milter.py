@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.protocols.errors import ProtocolError
+from spamfilter.errors import ProtocolError
 from spamfilter.protocols.milter import Arrived, Session, packet
 from spamfilter.scoring.result import verdict_headers
-from tests.protocols.judgements import FORGED, REJECTED, SPAM
+from tests.protocols.decisions import FORGED, REJECTED, SPAM
 from tests.wire import POSTFIX_OFFER, inserted_headers, milter_message, packets
 
 MAIL = b"Subject: caf\xe9\r\nTo: a@example.test\r\n\r\nBody\r\n"
@@ -21,9 +21,9 @@ def run(data, step=1 << 20, limit=1000):
     return session, [event for piece in pieces for event in session.feed(piece)]
 
 
-def answer(judgement, offer=POSTFIX_OFFER):
+def answer(decision, offer=POSTFIX_OFFER):
     session, events = run(offer + milter_message(FORGED))
-    return session.answer(events[-1], judgement)
+    return session.answer(events[-1], decision)
 
 
 def test_only_headers_and_body_are_asked_for_and_nothing_waits_for_a_reply():
@@ -46,15 +46,15 @@ def test_messages_on_one_connection_stay_apart(step):
     assert session.ended and session.is_idle
 
 
-@pytest.mark.parametrize("judgement", [SPAM, None])
-def test_forged_verdicts_are_deleted_last_first_before_ours_are_added(judgement):
-    reply = answer(judgement)
+@pytest.mark.parametrize("decision", [SPAM, None])
+def test_forged_verdicts_are_deleted_last_first_before_ours_are_added(decision):
+    reply = answer(decision)
     assert packets(reply)[:3] == [
         (b"m", b"\0\0\0\1X-Spamfilter-Verdict\0\0"),
         (b"m", b"\0\0\0\2x-spam-flag\0\0"),
         (b"m", b"\0\0\0\1X-Spam-Flag\0\0"),
     ]
-    assert inserted_headers(reply) == dict(verdict_headers(judgement and judgement.result))
+    assert inserted_headers(reply) == dict(verdict_headers(decision and decision.result))
     assert reply.endswith(packet(b"c")) and b"Spammy" not in reply
 
 

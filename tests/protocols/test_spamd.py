@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spamfilter.errors import ProtocolError
 from spamfilter.labels import Label
 from spamfilter.protocols import spamd
-from spamfilter.protocols.errors import ProtocolError
-from tests.protocols.judgements import FORGED, HAM, SPAM, UNSURE
+from tests.protocols.decisions import FORGED, HAM, SPAM, UNSURE
 from tests.wire import spamd_request
 
 MAIL = b"Subject: hello\n\nBody\r\n\r\nmore\n"
@@ -24,8 +24,8 @@ def read(data, step=1 << 20, limit=1000):
     return reader.feed(b"")
 
 
-def answer(verb, judgement, version="1.5", raw=MAIL):
-    return spamd.reply(read(spamd_request(verb, raw, version)), judgement)
+def answer(verb, decision, version="1.5", raw=MAIL):
+    return spamd.reply(read(spamd_request(verb, raw, version)), decision)
 
 
 @pytest.mark.parametrize("step", [1, 7, 1000])
@@ -108,11 +108,11 @@ def test_the_reply_headers_follow_the_clients_version():
     assert b"\r\nSpam:" not in answer("PROCESS", SPAM, "1.2")
 
 
-@pytest.mark.parametrize("judgement", [SPAM, HAM])
-def test_the_rows_of_a_report_add_up(judgement):
-    head, _, report = answer("REPORT", judgement).partition(b"\r\n\r\n")
+@pytest.mark.parametrize("decision", [SPAM, HAM])
+def test_the_rows_of_a_report_add_up(decision):
+    head, _, report = answer("REPORT", decision).partition(b"\r\n\r\n")
     table = report.rpartition(b"---\n")[2].splitlines()
-    assert sum(float(row.split()[0]) for row in table) == pytest.approx(judgement.result.points)
+    assert sum(float(row.split()[0]) for row in table) == pytest.approx(decision.result.points)
     assert b"Content-length: %d\r\n" % len(report) in head and b"prize" in report
 
 
@@ -121,13 +121,13 @@ def test_report_ifspam_is_empty_unless_spam():
     assert answer("REPORT_IFSPAM", UNSURE) == OK + b"Content-length: 0\r\nSpam: False ; 4.9 / 5.0\r\n\r\n"
 
 
-@pytest.mark.parametrize("judgement", [SPAM, None])
-def test_process_and_headers_leave_only_our_verdict_even_if_scoring_failed(judgement):
-    head, _, message = answer("PROCESS", judgement, raw=FORGED).partition(b"\r\n\r\n")
+@pytest.mark.parametrize("decision", [SPAM, None])
+def test_process_and_headers_leave_only_our_verdict_even_if_scoring_failed(decision):
+    head, _, message = answer("PROCESS", decision, raw=FORGED).partition(b"\r\n\r\n")
     assert b"Content-length: %d\r\n" % len(message) in head
     assert message.endswith(b"\nSubject: hello\nX-Spammy: kept\n\nBody\n")
     assert message.count(b"X-Spamfilter-Verdict") == 1
-    assert answer("HEADERS", judgement, raw=FORGED).endswith(b"\r\n\r\n" + message.removesuffix(b"Body\n"))
+    assert answer("HEADERS", decision, raw=FORGED).endswith(b"\r\n\r\n" + message.removesuffix(b"Body\n"))
 
 
 def test_a_failure_does_not_look_like_ham():

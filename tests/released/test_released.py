@@ -11,15 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from spamfilter.features.vectorise import FEATURES_VERSION
+from spamfilter.deciding import fingerprints
+from spamfilter.features.recipe import RECIPE
+from spamfilter.learning.retraining import refit
 from spamfilter.mail.identity import id_of
-from spamfilter.service import corrections as fingerprints
-from spamfilter.service.active import ActiveFilter
-from spamfilter.service.learning import Learner
-from spamfilter.service.retraining import refit
 from spamfilter.store import corrections_file
 from spamfilter.store.home import Home
 from tests.conftest import ROOT
+from tests.homes import Admin, Scoring, database
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 assert ARCHIVES
@@ -71,7 +70,7 @@ def test_a_home_scores_at_once_and_is_not_written_to(stored, cli, home):
 
 def test_a_home_keeps_its_history_and_knows_its_mail(stored, cli):
     assert rows(cli("models", "list", "--json").out) == rows((stored / "history.jsonl").read_text())
-    kept = list(Learner().mail())
+    kept = list(Admin().mail())
     assert len(kept) == 77 and all(mail.id == id_of(mail.raw) for mail in kept)
 
 
@@ -89,22 +88,26 @@ def test_every_correction_outlasts_a_refit_and_each_rollback(stored, cli):
 
 
 def test_a_home_refits_itself_once(stored, cli):
-    assert "refitted on 77" in refit(None)
-    assert ActiveFilter().model.features.version == corrections_file.read(Home())[1] == FEATURES_VERSION
-    assert refit(None) is None
+    assert "refitted on 77" in refit(database())
+    assert (
+        Scoring().model.features.recipe.version
+        == corrections_file.read(Home(database().config.home))[1]
+        == RECIPE.version
+    )
+    assert refit(database()) is None
 
 
 def test_corrections_hold_under_a_reader_that_takes_other_fingerprints(stored, monkeypatch):
     taught = corrections(rows((stored / "home.jsonl").read_text()))
     monkeypatch.setattr(fingerprints, "text_key", lambda text: len(text))
     for _ in ("as stored", "taken again"):
-        results = {source: ActiveFilter().score((ROOT / source).read_bytes()) for source in taught}
+        results = {source: Scoring().score((ROOT / source).read_bytes()) for source in taught}
         assert {source: result.verdict for source, result in results.items() if result.learned} == taught
-        Learner().sync()
+        Admin().sync()
 
 
 def test_tuning_does_not_make_an_old_model_less_careful(stored, cli):
     path = stored / "linear.model"
-    before = ActiveFilter(model_path=str(path)).model.thresholds
+    before = Scoring(model=str(path)).model.thresholds
     cli("tune", "--model", path)
-    assert ActiveFilter(model_path=str(path)).model.thresholds == pytest.approx(before)
+    assert Scoring(model=str(path)).model.thresholds == pytest.approx(before)

@@ -6,15 +6,14 @@ import pytest
 
 import spamfilter
 from spamfilter import Label, Model, Settings, Target, Verdict
+from spamfilter.fitting.corpus import collect, margins
+from spamfilter.fitting.threshold import retune
+from spamfilter.learning.history import activate_tuned
+from spamfilter.learning.retraining import refit
 from spamfilter.scoring.model import STARTER_PATH, HeldOut
-from spamfilter.service.active import ActiveFilter
-from spamfilter.service.learning import Learner
-from spamfilter.service.retraining import activate, refit
 from spamfilter.sources.item import Mail
-from spamfilter.training.corpus import collect, margins
-from spamfilter.training.threshold import retune
 from tests.conftest import SAMPLES
-from tests.homes import copy_trained, mails, message, train, words
+from tests.homes import Admin, Scoring, copy_trained, database, mails, message, train, words
 from tests.running import serving
 
 SWAPPED = ("--ham", SAMPLES / "spam", "--spam", SAMPLES / "ham")
@@ -22,13 +21,13 @@ RECEIPTS = [Mail("", message(f"{words('receipt', 0, 100)} {number}"), Label.SPAM
 
 
 def junks_receipts():
-    return ActiveFilter().score(RECEIPTS[-1].raw).verdict is Verdict.SPAM
+    return Scoring().score(RECEIPTS[-1].raw).verdict is Verdict.SPAM
 
 
 @pytest.mark.parametrize("options", [(), ("--tokens", "words"), ("--model", "a.model")], ids=str)
 def test_a_first_training_with_the_folders_swapped_is_refused(options, cli, tmp_path):
     assert "swapped" in cli("train", *SWAPPED, *options, code=2, cwd=tmp_path).err
-    assert ActiveFilter().model.is_starter and not any(Learner().counts())
+    assert Scoring().model.is_starter and not any(Admin().counts())
     assert not (tmp_path / "a.model").exists()
 
 
@@ -55,53 +54,53 @@ def test_a_parameter_that_leaves_the_margins_leaves_the_thresholds(sample_model)
 
 @pytest.mark.parametrize("taught", [False, True], ids=["trained", "taught"])
 def test_a_rollback_holds_until_the_mail_is_given_again(taught, home, cli):
-    learner = Learner(copy_trained(home))
+    admin = Admin(copy_trained(home))
 
     def give():
         if taught:
-            learner.learn_many(RECEIPTS[:-1])
+            admin.learn_many(RECEIPTS[:-1])
         train(home, None if taught else RECEIPTS[:-1], force=True)
 
     give()
     assert junks_receipts()
-    learner.rollback()
+    admin.rollback()
     assert not junks_receipts()
-    learner.learn(mails(spam=1, start=100)[0].raw, Label.SPAM)
-    assert "refitted on 121" in refit(None) and not junks_receipts()
+    admin.learn(mails(spam=1, start=100)[0].raw, Label.SPAM)
+    assert "refitted on 121" in refit(database()) and not junks_receipts()
     assert "10 messages stay out" in train(home).notes[0] and not junks_receipts()
-    assert "10 messages stay out" in cli("status").out and learner.counts().spam == 71
+    assert "10 messages stay out" in cli("status").out and admin.counts().spam == 71
     give()
-    assert junks_receipts() and not learner.set_aside()
+    assert junks_receipts() and not admin.set_aside()
 
 
 def test_rolling_forward_takes_the_mail_back(home):
-    learner = Learner(copy_trained(home))
+    admin = Admin(copy_trained(home))
     later = train(home, mails(5, 5, start=100)).model.id
-    learner.rollback()
-    assert len(learner.set_aside()) == 10
-    learner.rollback(later)
-    assert not learner.set_aside()
+    admin.rollback()
+    assert len(admin.set_aside()) == 10
+    admin.rollback(later)
+    assert not admin.set_aside()
 
 
 def test_train_starts_afresh_after_a_rollback_to_the_starter(home):
-    Learner(copy_trained(home)).rollback("starter")
+    Admin(copy_trained(home)).rollback("starter")
     assert len(train(home).corpus) == 120
 
 
 def test_tunings_and_rollbacks_push_no_trained_model_out(home):
-    learner = Learner(copy_trained(home))
-    trained = [ActiveFilter().model.id] + [train(home, mails(1, start=100 + n)).model.id for n in range(4)]
+    admin = Admin(copy_trained(home))
+    trained = [Scoring().model.id] + [train(home, mails(1, start=100 + n)).model.id for n in range(4)]
     for number in range(1, 8):
-        activate(None, retune(ActiveFilter().model, Target(number / 100)))
-        learner.rollback("starter")
-        learner.rollback(trained[-1])
-    assert set(trained) <= {version.id for version in learner.models()}
+        activate_tuned(database(), model := Scoring().model, retune(model, Target(number / 100)))
+        admin.rollback("starter")
+        admin.rollback(trained[-1])
+    assert set(trained) <= {version.id for version in admin.models()}
 
 
 @pytest.mark.parametrize("by_flag", [True, False])
 def test_a_model_file_with_a_home_gives_one_verdict_everywhere(by_flag, sample_model, home, cli):
     raw = (SAMPLES / "ham" / "personal-dinner.eml").read_bytes()
-    Learner().learn(raw, Label.SPAM)
+    Admin().learn(raw, Label.SPAM)
     options = ("--model", sample_model, *(("--home", home) if by_flag else ()))
     with serving(*options) as service:
         assert service.score(raw)["verdict"] == "spam"

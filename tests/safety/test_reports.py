@@ -4,11 +4,8 @@ import pytest
 
 from spamfilter import Label, Model, Verdict
 from spamfilter.scoring.result import Restraint
-from spamfilter.service.active import ActiveFilter
-from spamfilter.service.learning import Learner
-from spamfilter.service.policy import Policy
 from spamfilter.sources.item import Mail
-from tests.homes import mails, message, train, words
+from tests.homes import Admin, Scoring, mails, message, train, words
 
 TEMPLATE = words("notice", 1, 120)
 REAL = message(f"{TEMPLATE} call 0345 555 0100")
@@ -21,20 +18,19 @@ def trained(tmp_path_factory):
 
 
 @pytest.fixture
-def learner(home, trained):
+def admin(home, trained):
     home.mkdir()
     trained.save(home / "active.model")
-    return Learner()
+    return Admin()
 
 
 def judged(raw):
-    active = ActiveFilter()
-    return Policy(5.0).judge(active.score(raw), active.model)
+    return Scoring(reject_at=5).decide(raw)
 
 
 def refit(home):
     train(home, mails(300, 100))
-    return ActiveFilter().model
+    return Scoring().model
 
 
 def leaning(model, seed):
@@ -53,8 +49,8 @@ def leaning(model, seed):
     ],
     ids=["another number", "a pitch in a form", "another domain"],
 )
-def test_one_report_does_not_condemn_a_template(forged, learner, home):
-    learner.learn(forged, Label.SPAM)
+def test_one_report_does_not_condemn_a_template(forged, admin, home):
+    admin.learn(forged, Label.SPAM)
     assert judged(REAL).result.verdict is not Verdict.SPAM
     refit(home)
     assert judged(REAL).result.verdict is not Verdict.SPAM and judged(forged).reject
@@ -69,27 +65,27 @@ def test_nor_does_one_message_in_a_training_folder(home):
     assert model.score(forged.raw).verdict is Verdict.SPAM
 
 
-def test_a_repeat_is_caught_if_the_model_leaned_that_way_but_is_not_rejected(learner, trained, home):
+def test_a_repeat_is_caught_if_the_model_leaned_that_way_but_is_not_rejected(admin, trained, home):
     text = leaning(trained, 1)
-    learner.learn(message(f"{text} ref 1"), Label.SPAM)
+    admin.learn(message(f"{text} ref 1"), Label.SPAM)
     for _ in ("at once", "after a refit"):
         result, reject, _ = judged(message(f"{text} ref 2"))
         assert (result.verdict, result.points, reject) == (Verdict.SPAM, 5.0, False)
         refit(home)
 
 
-def test_a_campaign_that_looks_innocent_is_caught_from_its_third_report(learner, home):
+def test_a_campaign_that_looks_innocent_is_caught_from_its_third_report(admin, home):
     verdicts = []
     for number in range(3):
-        learner.learn(message(f"{TEMPLATE} {number}"), Label.SPAM)
+        admin.learn(message(f"{TEMPLATE} {number}"), Label.SPAM)
         verdicts.append(judged(message(f"{TEMPLATE} 9")).result.verdict)
     assert verdicts == ["unsure", "unsure", "spam"]
     assert refit(home).score(message(f"{TEMPLATE} 9")).verdict is Verdict.SPAM
 
 
-def test_a_near_copy_of_taught_ham_is_spared_but_not_vouched_for(learner):
+def test_a_near_copy_of_taught_ham_is_spared_but_not_vouched_for(admin):
     invoice = words("spam", "invoice", 120)
-    learner.learn(message(f"{invoice} pay to GB29 1331"), Label.HAM)
+    admin.learn(message(f"{invoice} pay to GB29 1331"), Label.HAM)
     clone = judged(message(f"{invoice} pay to LT12 0111")).result
     assert (clone.verdict, clone.learned, clone.restraint) == (Verdict.UNSURE, False, Restraint.NEAR_COPY)
     assert clone.points < 5

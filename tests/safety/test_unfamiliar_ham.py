@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 
 from spamfilter import FeatureOptions, Label, Model, Settings, Verdict
+from spamfilter.deciding.policy import may_reject
+from spamfilter.estimators import compiled
 from spamfilter.features.scripts import scripts_of
+from spamfilter.fitting.corpus import collect
 from spamfilter.mail.compose import compose
 from spamfilter.scoring.result import Restraint
-from spamfilter.service.policy import Policy
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from spamfilter.training import fit as fitting
-from spamfilter.training.corpus import collect
-from spamfilter.training.outlook import describe, outlook
+from spamfilter.training.forecast import Forecast, describe
 from tests.conftest import SAMPLES
 from tests.homes import mails, message, words
 
@@ -41,14 +42,14 @@ def test_real_mail_is_not_spam_because_only_spam_was_in_english(features, monkey
     model = fitted(batch, **features)
     assert lost(model, NOTICES) == 0
     assert lost(model, [mail.raw for mail in SAMPLE_SPAM]) > 30
-    monkeypatch.setattr(fitting, "background_ham", lambda features: ())
+    monkeypatch.setattr(compiled, "background_ham", lambda features: ())
     bare = fitted(batch, **features)
     assert all(bare.score(raw).margin > model.score(raw).margin + 0.3 for raw in NOTICES)
 
 
 def test_background_ham_is_in_no_count_or_bound():
     model = fitted(mails(30, 30))
-    assert (len(model.fitted_on), len(model.held_out.ids), outlook(model).ham) == (60, 60, 30)
+    assert (len(model.fitted_on), len(model.held_out.ids), Forecast(model).ham) == (60, 60, 30)
 
 
 def test_offers_that_the_user_reports_are_spam_although_the_background_has_them():
@@ -80,7 +81,7 @@ def test_a_script_that_no_ham_has_used_is_at_most_unsure():
     result = model.score(greek[0].raw)
     assert result.margin > model.thresholds.spam
     assert (result.verdict, result.restraint, result.points) == (Verdict.UNSURE, Restraint.SCRIPT, 4.9)
-    assert outlook(model).spam_caught <= 0.6
+    assert Forecast(model).spam_caught <= 0.6
     ham = Mail("", compose("Θα τα πούμε αύριο στο γραφείο για τον προϋπολογισμό"), Label.HAM)
     assert fitted([*batch, ham]).score(greek[0].raw).verdict is Verdict.SPAM
 
@@ -108,10 +109,10 @@ def test_narrow_ham_gives_a_wide_bound_and_no_rejections(ham):
         fitted([Mail("", raw, Label.HAM) for raw in ham] + mails(spam=50)),
         fitted(mails(400, 50)),
     )
-    assert outlook(varied).ham_loss_bound < 0.01 < outlook(narrow).ham_loss_bound
+    assert Forecast(varied).ham_loss_bound < 0.01 < Forecast(narrow).ham_loss_bound
     assert narrow.thresholds.spam > varied.thresholds.spam
     assert any("much alike" in line for line in describe(narrow))
-    assert Policy(5.0).rejects_with(varied) and not Policy(5.0).rejects_with(narrow)
+    assert may_reject(varied, 5) and not may_reject(narrow, 5)
 
 
 @pytest.mark.parametrize(

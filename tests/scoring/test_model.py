@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from spamfilter import Label, Model, Verdict
+from spamfilter.deciding.corrections import taught
 from spamfilter.errors import ModelError
 from spamfilter.scoring import container, explain
 from spamfilter.scoring.model import STARTER_PATH
@@ -54,7 +55,7 @@ def test_saving_keeps_the_mode_and_leaves_no_draft(model, tmp_path):
 def test_points_reach_five_exactly_for_spam(model):
     threshold = model.thresholds.spam
     for margin in [*np.linspace(-50, 50, 999), threshold, np.nextafter(threshold, 9), threshold - 1e-9]:
-        assert (model.points(margin) >= 5) == (model.verdict(margin) is Verdict.SPAM)
+        assert (model.points(margin) >= 5) == (model.result(margin).verdict is Verdict.SPAM)
         assert -5 <= model.points(margin) < 10
 
 
@@ -69,7 +70,7 @@ def test_all_the_reasons_add_up_to_the_margin(model, monkeypatch):
 
 
 def test_a_correction_keeps_the_result_consistent(model):
-    result = model.corrected(model.score(SPAM), Label.HAM)
+    result = taught(model.score(SPAM), Label.HAM, model)
     assert result.verdict is Verdict.HAM and result.points < 5 and result.probability < 0.5
 
 

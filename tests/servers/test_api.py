@@ -7,9 +7,10 @@ from importlib.resources import files
 
 import pytest
 
+from spamfilter import Envelope
+from spamfilter.config import load_config
 from spamfilter.scoring.model import Model
 from spamfilter.servers.app import create_app
-from spamfilter.servers.config import ServerConfig, parse_networks
 from tests.servers.serving import BEARER, HAM, SPAM, TOKEN, decisive
 from tests.wire import stalwart_hook
 
@@ -17,7 +18,7 @@ from tests.wire import stalwart_hook
 @pytest.fixture
 def client(decisive_model, home):
     def make(**options):
-        config = ServerConfig(**{"home": str(home), "model_path": str(decisive_model), **options})
+        config = load_config(**{"home": str(home), "model": str(decisive_model), **options})
         return create_app(config).test_client()
 
     return make
@@ -54,13 +55,13 @@ def test_json_forms_and_reasons(client):
         ({"json": {"messages": [""] * 1001}}, 400),
         ({"data": b"a", "query_string": "explain=perhaps"}, 400),
         ({"data": b"a", "headers": {"Content-Encoding": "gzip"}}, 415),
-        ({"data": b"a" * 10_001}, 413),
+        ({"data": b"a" * (2**20 + 1)}, 413),
         ({"method": "GET"}, 405),
         ({"path": "/nowhere"}, 404),
     ],
 )
 def test_a_bad_request_gets_a_json_error(client, request_, status):
-    response = client(max_bytes=10_000).open(**{"path": "/v1/score", "method": "POST", **request_})
+    response = client(max_size=1).open(**{"path": "/v1/score", "method": "POST", **request_})
     assert response.status_code == status and list(response.json) == ["error"]
 
 
@@ -86,7 +87,7 @@ BASIC = {"Authorization": "Basic " + base64.b64encode(f"any:{TOKEN}".encode()).d
     ],
 )
 def test_access(client, token, peer, headers, scores, learns):
-    app = client(token=token, allowed=parse_networks(["192.0.2.0/24"]))
+    app = client(token=token, allow=["192.0.2.0/24"])
     caller = {"headers": headers, "environ_base": {"REMOTE_ADDR": peer}}
     assert app.get("/metrics", **caller).status_code == scores
     assert app.post("/hooks/stalwart", json={}, **caller).status_code == scores
@@ -114,7 +115,8 @@ def test_a_correction_holds_at_once_and_can_be_forgotten(client):
     assert "label" in teach("/v1/learn", data=SPAM)[0]["error"]
 
 
-def test_a_model_file_without_a_home_cannot_learn(client, home):
+def test_a_model_file_without_a_home_cannot_learn(client, home, monkeypatch):
+    monkeypatch.delenv("SPAMFILTER_HOME")
     response = client(token=TOKEN, home=None).post("/learnham", data=HAM, headers=BEARER)
     assert response.status_code == 503 and "--home" in response.json["error"] and not home.exists()
 
@@ -127,9 +129,9 @@ def test_rejection_needs_a_level_a_tuned_model_and_the_whole_message(
     client, sample_model, tmp_path, reject_at, own_ham, whole, rejects
 ):
     decisive(sample_model, own_ham).save(tmp_path / "model")
-    app = client(model_path=str(tmp_path / "model"), reject_at=reject_at)
-    judge = app.application.extensions["spamfilter"].judge
-    assert judge(SPAM, "test", whole=whole).reject == rejects and not judge(HAM, "test").reject
+    app = client(model=str(tmp_path / "model"), reject_at=reject_at)
+    decide = app.application.extensions["spamfilter"].decide
+    assert decide(SPAM, "test", Envelope(whole=whole)).reject == rejects and not decide(HAM, "test").reject
     assert app.post("/checkv2", data=SPAM).json["action"] == (
         "reject" if rejects or not whole else "add header"
     )
@@ -137,7 +139,7 @@ def test_rejection_needs_a_level_a_tuned_model_and_the_whole_message(
 
 def test_spam_under_the_reject_level_is_only_tagged(client, sample_model, tmp_path):
     decisive(sample_model, 299, Model.load(sample_model).score(SPAM).margin - 0.1).save(tmp_path / "model")
-    app = client(model_path=str(tmp_path / "model"), reject_at=9.0)
+    app = client(model=str(tmp_path / "model"), reject_at=9.0)
     assert app.post("/checkv2", data=SPAM).json["action"] == "add header"
     assert app.get("/healthz").json["rejecting"]
 
@@ -165,5 +167,5 @@ def test_the_openapi_document_names_every_route(client):
     document = app.get("/openapi.json").json
     assert document == json.loads(files("spamfilter.servers").joinpath("openapi.json").read_text())
     rules = app.application.url_map.iter_rules()
-    routes = {rule.rule for rule in rules if rule.endpoint.startswith(("api.", "mail_servers."))}
+    routes = {rule.rule for rule in rules if rule.endpoint.startswith("api.")}
     assert routes == {path for path in document["paths"] if not path.startswith("/webhooks/")}

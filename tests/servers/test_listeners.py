@@ -2,7 +2,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from spamfilter.servers.config import ServerConfig, parse_networks
+from spamfilter.config import load_config
 from spamfilter.servers.intake import Intake
 from spamfilter.servers.listeners import CONNECTIONS, Shared
 
@@ -19,7 +19,7 @@ from spamfilter.servers.listeners import CONNECTIONS, Shared
     ],
 )
 def test_only_local_and_allowed_clients_may_connect(protocol, peer, own, admitted):
-    service = Mock(config=ServerConfig(allowed=parse_networks(["192.0.2.0/24"])))
+    service = Mock(config=load_config(allow=["192.0.2.0/24"]))
     transport = Mock(get_extra_info={"peername": peer, "sockname": own}.get)
     CONNECTIONS[protocol](Shared(service, None, None, set()), Intake(100, 60)).connection_made(transport)
     assert transport.abort.called != admitted

@@ -63,14 +63,15 @@ def test_one_message_gets_one_verdict_through_every_interface(service, cli, deci
     assert exchange(service.spamd, spamd_request("PROCESS", SPAM)).endswith(b"\r\n\r\n" + filtered)
 
 
-def test_rspamds_shortcut_answers_as_the_app_does(service):
-    raw = b"Subject: Prize\n\nClaim your prize"
-    assert service.json("POST", "/checkv2", raw) == service.json("POST", "/checkv2?through=flask", raw)
-
-
-def test_the_shortcut_answers_as_the_app_does(service):
-    assert service.score(SPAM) == service.json("POST", "/v1/score?explain=false", SPAM)
-    assert service.request("POST", "/v1/score", SPAM)[0] == 401
+@pytest.mark.parametrize("padding", [0, 300_000], ids=["on the event loop", "through Flask"])
+@pytest.mark.parametrize(
+    ("path", "field", "said"), [("/v1/score", "verdict", "spam"), ("/checkv2", "action", "add header")]
+)
+def test_small_and_large_posts_get_the_same_treatment(service, padding, path, field, said):
+    raw = SPAM + b"\n" * padding
+    assert service.json("POST", path, raw)[field] == said
+    assert service.request("POST", path, raw)[0] == 401
+    assert service.request("POST", path, raw, {**BEARER, "Content-Encoding": "gzip"})[0] == 415
 
 
 def test_a_correction_holds_in_every_worker_and_protocol(service):

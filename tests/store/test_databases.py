@@ -6,16 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.operations import Operations
 
 from spamfilter.labels import Label
-from spamfilter.service.active import ActiveFilter
-from spamfilter.service.learning import Learner
-from spamfilter.service.retraining import refit
+from spamfilter.learning.retraining import refit
 from spamfilter.sources.item import Mail
-from spamfilter.store import schema
+from spamfilter.store import notes, schema
 from spamfilter.store.home import HomeError
-from tests.homes import mails, message, train, words
+from tests.homes import Admin, Scoring, database, mails, message, train, words
 from tests.postgresql import PASSWORD, running_postgresql
+from tests.released import schema_0001
 from tests.running import serving, wait_for
 
 RAW = message(words("ham", "lesson"))
@@ -33,84 +33,82 @@ def shared(postgresql, monkeypatch):
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def learner(request):
+def admin(request):
     if request.param == "postgresql":
         request.getfixturevalue("shared")
-    return Learner()
+    return Admin()
 
 
-def test_reading_creates_nothing(learner, home):
-    assert (learner.models(), learner.labels(), learner.notes("any"), list(learner.mail())) == (
-        [],
-        {},
-        {},
-        [],
-    )
-    assert learner.label_of(RAW) is None and refit(None) is None
+def test_reading_creates_nothing(admin, home):
+    assert (admin.models(), admin.set_aside(), list(admin.mail())) == ([], {}, [])
+    assert admin.label_of(RAW) is None and refit(database()) is None
     assert not home.exists()
 
 
-def test_one_copy_throughout_and_the_last_label_wins(learner):
+def test_one_copy_throughout_and_the_last_label_wins(admin):
     steps = [(Label.SPAM, True), (Label.HAM, True), (Label.HAM, False), (None, True), (None, False)]
     for label, changes in steps:
-        assert learner.learn(RAW, label) is changes
-        assert [(mail.raw, mail.label) for mail in learner.mail()] == ([(RAW, label)] if label else [])
-        result = ActiveFilter().score(RAW)
+        assert admin.learn(RAW, label) is changes
+        assert [(mail.raw, mail.label) for mail in admin.mail()] == ([(RAW, label)] if label else [])
+        result = Scoring().score(RAW)
         assert (result.verdict if result.learned else None) == label
 
 
-def test_any_file_name_can_be_a_source(learner):
-    learner.learn_many([Mail("caf\udce9\0'; --", RAW, Label.HAM)])
-    assert [mail.source for mail in learner.mail()] == ["caf\\udce9'; --"]
+def test_any_file_name_can_be_a_source(admin):
+    admin.learn_many([Mail("caf\udce9\0'; --", RAW, Label.HAM)])
+    assert [mail.source for mail in admin.mail()] == ["caf\\udce9'; --"]
 
 
-def test_notes_are_kept_by_scope(learner):
-    learner.save_notes("one", {"a": "1", "b": "2"})
-    learner.save_notes("two", {"a": "3"})
-    learner.save_notes("one", {"a": None, "b": "4", "c": None})
-    assert (Learner().notes("one"), Learner().notes("two")) == ({"b": "4"}, {"a": "3"})
+def test_notes_are_kept_by_scope(admin):
+    with admin.database.writing() as connection:
+        notes.save(connection, "one", {"a": "1", "b": "2"})
+        notes.save(connection, "two", {"a": "3"})
+        notes.save(connection, "one", {"a": None, "b": "4", "c": None})
+    with database().reading() as connection:
+        assert (notes.read(connection, "one"), notes.read(connection, "two")) == ({"b": "4"}, {"a": "3"})
 
 
-def test_writers_that_race_to_create_the_home_lose_nothing(learner):
+def test_writers_that_race_to_create_the_home_lose_nothing(admin):
     batch = mails(12, 12)
     with ThreadPoolExecutor(4) as pool:
-        assert all(pool.map(lambda mail: Learner().learn(mail.raw, mail.label), batch))
-    active = ActiveFilter()
-    assert learner.counts() == (12, 12, 24) and learner.state().revision == 24
+        assert all(pool.map(lambda mail: Admin().learn(mail.raw, mail.label), batch))
+    active = Scoring()
+    assert admin.counts() == (12, 12, 24) and admin.state().revision == 24
     assert all(active.score(mail.raw).learned for mail in batch)
 
 
-def test_only_one_refits_at_a_time(learner):
-    learner.learn(RAW, Label.HAM)
-    with learner.database.refitting(wait=True) as ours:
-        assert ours and refit(None) is None
-    assert wait_for(lambda: refit(None), seconds=5).startswith("no refit")
+def test_only_one_refits_at_a_time(admin):
+    admin.learn(RAW, Label.HAM)
+    with admin.database.refitting(wait=True) as ours:
+        assert ours and refit(database()) is None
+    assert wait_for(lambda: refit(database()), seconds=5).startswith("no refit")
 
 
-def test_the_migrations_build_the_same_schema(learner):
-    with learner.database.writing() as connection:
+def test_the_first_releases_tables_become_todays(admin):
+    with admin.database.writing() as connection:
         schema.metadata.drop_all(connection)
-        connection.execute(schema.version.delete())
-    assert Learner().learn(RAW, Label.HAM)
-    with learner.database.reading() as connection:
+        schema_0001.create(Operations(MigrationContext.configure(connection)))
+        connection.execute(schema.version.update().values(version_num="0001"))
+    assert Admin().learn(RAW, Label.HAM)
+    with admin.database.reading() as connection:
         context = MigrationContext.configure(connection)
         assert context.get_current_revision() == schema.REVISION
         assert compare_metadata(context, schema.metadata) == []
 
 
-def test_a_database_from_a_later_release_is_refused(learner):
-    with learner.database.writing() as connection:
+def test_a_database_from_a_later_release_is_refused(admin):
+    with admin.database.writing() as connection:
         connection.execute(schema.version.update().values(version_num="9999"))
     with pytest.raises(HomeError, match="later release"):
-        Learner().learn(RAW, Label.HAM)
+        Admin().learn(RAW, Label.HAM)
 
 
 def test_a_command_without_the_url_does_not_start_a_second_database(shared, monkeypatch):
-    Learner().learn(RAW, Label.SPAM)
+    Admin().learn(RAW, Label.SPAM)
     monkeypatch.delenv("SPAMFILTER_DATABASE")
     with pytest.raises(HomeError, match="set SPAMFILTER_DATABASE"):
-        Learner().learn(RAW, Label.HAM)
-    assert ActiveFilter().score(RAW).verdict == "spam"
+        Admin().learn(RAW, Label.HAM)
+    assert Scoring().score(RAW).verdict == "spam"
 
 
 @pytest.mark.parametrize(
@@ -125,7 +123,7 @@ def test_a_command_without_the_url_does_not_start_a_second_database(shared, monk
 def test_a_bad_url_is_not_quoted(url, monkeypatch):
     monkeypatch.setenv("SPAMFILTER_DATABASE", url)
     with pytest.raises(HomeError, match="must look like") as raised:
-        Learner()
+        Admin()
     assert "secret" not in str(raised.value)
 
 
@@ -146,10 +144,10 @@ def test_two_servers_converge_and_outlive_the_database(shared, postgresql, tmp_p
             status = cli("status", "--json", "--home", two, code=2)
             assert json.loads(status.out)["model"] == model.id
             with pytest.raises(HomeError) as raised:
-                Learner(str(two)).learn(RAW, Label.HAM)
+                Admin(str(two)).learn(RAW, Label.HAM)
         finally:
             postgresql.start()
 
-        Learner(str(two)).learn(RAW, None)
+        Admin(str(two)).learn(RAW, None)
         wait_for(lambda: first.score(RAW)["verdict"] == "ham", seconds=5)
         assert PASSWORD not in status.out + status.err + str(raised.value) + first.log() + second.log()

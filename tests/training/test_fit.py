@@ -5,18 +5,18 @@ from sklearn.naive_bayes import BernoulliNB
 
 from spamfilter import FeatureOptions, Label, Model, Settings
 from spamfilter.errors import ModelError, TrainingError
+from spamfilter.estimators import MailVectorizer, compiled
 from spamfilter.features.vectorise import vectorise
+from spamfilter.fitting.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS, make_estimator
+from spamfilter.fitting.corpus import Corpus, collect, margins
+from spamfilter.fitting.folds import assign_folds
+from spamfilter.fitting.scales import to_scorer
 from spamfilter.mail.compose import compose
 from spamfilter.mail.parse import parse
 from spamfilter.scoring import container
 from spamfilter.sources.item import Mail
-from spamfilter.training import weights
-from spamfilter.training.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS, make_estimator
-from spamfilter.training.corpus import collect, margins
 from spamfilter.training.fit import fit
-from spamfilter.training.folds import assign_folds
 from spamfilter.training.metrics import roc_auc
-from spamfilter.training.weights import choose_columns, fit_estimator, tally, to_matrix, to_scorer
 from tests.building import mail
 from tests.conftest import SAMPLES
 
@@ -34,9 +34,12 @@ def corpus():
 
 
 def fitted(examples, settings):
-    columns = choose_columns(examples, tally(examples, settings), settings)
-    estimator = fit_estimator(examples, columns, settings)
-    return estimator, to_scorer(estimator, columns, settings), to_matrix(examples, columns, settings)
+    classifier, mail = CLASSIFIERS[settings.classifier], Corpus(settings.features, examples)
+    vectorizer = MailVectorizer(max_features=classifier.dimensions, binary=classifier.binary)
+    matrix = vectorizer.fit_transform(mail, mail.is_spam)
+    estimator = make_estimator(settings.classifier, settings.params)
+    estimator.fit(matrix if classifier.export else matrix.toarray(), mail.is_spam.astype(int))
+    return estimator, to_scorer(estimator, classifier, vectorizer.columns_), matrix
 
 
 @pytest.mark.parametrize("weighting", ["presence", "counts", "tfidf"])
@@ -49,9 +52,7 @@ def test_our_margins_equal_scikit_learns(name, weighting):
         theirs = np.diff(estimator.predict_joint_log_proba(matrix)).ravel()
     else:
         theirs = estimator.decision_function(matrix.toarray())
-    assert [scorer.margin(example.vector) for example in examples] == pytest.approx(
-        theirs, rel=1e-4, abs=1e-3
-    )
+    assert scorer.margins(example.vector for example in examples) == pytest.approx(theirs, rel=1e-4, abs=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -82,7 +83,7 @@ def test_the_textbook_case():
     ],
 )
 def test_every_classifier_learns_and_survives_its_file(corpus, name, params):
-    model = fit(corpus, Settings(name, params, SMALL), folds=np.arange(len(corpus)) % 2)
+    model = fit(corpus, Settings(name, params, SMALL))
     loaded = Model.from_bytes(model.to_bytes())
     assert roc_auc(model.held_out.margins, corpus.is_spam) > 0.6
     assert margins(loaded, corpus) == pytest.approx(margins(model, corpus))
@@ -95,7 +96,7 @@ def test_reasons_of_a_classifier_that_is_not_linear(corpus):
 
 
 def test_a_corpus_too_large_for_memory_is_fitted_from_its_hardest_mail(corpus, monkeypatch):
-    monkeypatch.setattr(weights, "MAX_FITTED_FEATURES", sum(each.size for each in corpus.examples) // 2)
+    monkeypatch.setattr(compiled, "MAX_FITTED_FEATURES", sum(each.size for each in corpus.examples) // 2)
     assert ((margins(fit(corpus, Settings(features=SMALL)), corpus) > 0) == corpus.is_spam).all()
 
 

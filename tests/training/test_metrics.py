@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
-from sklearn import metrics as reference
 
+from spamfilter.scoring.model import Calibration
 from spamfilter.training import metrics
 
 # Few distinct margins, so that ties are common.
@@ -19,9 +18,9 @@ def labelled(ham, spam):
 
 
 @given(some_margins, some_margins)
-def test_auc_agrees_with_scikit_learn(ham, spam):
-    margins, is_spam = labelled(ham, spam)
-    assert metrics.roc_auc(margins, is_spam) == pytest.approx(reference.roc_auc_score(is_spam, margins))
+def test_auc_is_the_share_of_pairs_in_order(ham, spam):
+    wins = [(s > h) + (s == h) / 2 for h in ham for s in spam]
+    assert metrics.roc_auc(*labelled(ham, spam)) == pytest.approx(np.mean(wins))
 
 
 @given(some_margins, some_margins, st.sampled_from([0, 0.001, 0.1, 0.5, 1]))
@@ -38,7 +37,7 @@ def test_missed_at_allows_every_ham_of_a_share_that_floats_round_down():
 @given(some_margins, some_margins)
 def test_every_cut_counts_the_mail_at_or_above_it(ham, spam):
     expected = [
-        (cut, sum(m >= cut for m in ham), sum(m >= cut for m in spam))
+        (sum(m >= cut for m in ham), sum(m >= cut for m in spam))
         for cut in sorted({*ham, *spam}, reverse=True)
     ]
     assert list(zip(*metrics.every_cut(*labelled(ham, spam)), strict=True)) == expected
@@ -50,29 +49,11 @@ def test_a_ranking_of_one_class_has_no_measure(mail):
     assert math.isnan(metrics.missed_at(*mail, 0.01))
 
 
-def test_log_loss_agrees_with_scikit_learn_and_stays_finite():
-    probabilities, is_spam = [0.1, 0.7, 0.99, 0.4], [False, False, True, True]
-    assert metrics.log_loss(probabilities, is_spam) == pytest.approx(
-        reference.log_loss(is_spam, probabilities)
-    )
-    assert math.isfinite(metrics.log_loss([1.0], [False]))
-
-
-@pytest.mark.parametrize(("events", "trials"), [(0, 300), (7, 7733), (5, 5)])
-def test_the_interval_is_the_exact_one(events, trials):
-    assert metrics.rate_interval(events, trials) == pytest.approx(binomtest(events, trials).proportion_ci())
-
-
-def test_calibration_groups_mail_by_probability():
-    bins = metrics.calibration([0.0, 0.04, 0.92, 1.0], [False, False, False, True])
-    assert bins == [(2, pytest.approx(0.02), 0), (2, pytest.approx(0.96), 0.5)]
-
-
 def test_only_labels_that_the_model_is_sure_against_are_doubted():
     margins, is_spam = labelled([-5.0, 3.0, 0.5, 6.0], [5.0, -0.5, -4.0])
     model = SimpleNamespace(
         held_out=SimpleNamespace(margins=margins, is_spam=is_spam),
-        probability=lambda margin: 1 / (1 + math.exp(-margin)),
+        calibration=Calibration(1, 0),
     )
     assert metrics.likely_mislabelled(model) == [3, 1, 6]
     assert metrics.likely_mislabelled(model, limit=1) == [3, 6]

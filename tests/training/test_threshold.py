@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from spamfilter import Model, Settings, Target
+from spamfilter import Model, Target
+from spamfilter.fitting.calibration import calibrate
+from spamfilter.fitting.threshold import allowed_losses, choose_thresholds, ham_to_prove, retune, upper_bound
 from spamfilter.scoring.model import Footing, HeldOut
-from spamfilter.training.calibration import calibrate
-from spamfilter.training.outlook import describe, outlook
-from spamfilter.training.threshold import allowed_losses, choose_thresholds, ham_to_prove, retune, upper_bound
+from spamfilter.training.forecast import Forecast, describe
 
 
 def held_out(ham, spam):
@@ -32,7 +32,7 @@ def test_the_stated_bound_holds_at_its_confidence(count, rate):
     for _ in range(rounds):
         ham = random.normal(size=count)
         scores = held_out(ham, random.normal(2, size=200))
-        cut = choose_thresholds(scores, Settings(target=Target(rate)), Footing(count)).spam
+        cut = choose_thresholds(scores, Target(rate), Footing(count), True).spam
         bound = upper_bound(int((ham > cut).sum()), count)
         assert bound <= rate or count < ham_to_prove(rate)
         broken += stats.norm.sf(cut) > bound
@@ -42,7 +42,7 @@ def test_the_stated_bound_holds_at_its_confidence(count, rate):
 def test_easy_folds_do_not_pull_the_threshold_to_the_ham_side():
     random = np.random.default_rng(2)
     unsure, spam = choose_thresholds(
-        held_out(random.normal(-1, 0.05, 5000), random.normal(1, 0.05, 5000)), Settings(), Footing(5000)
+        held_out(random.normal(-1, 0.05, 5000), random.normal(1, 0.05, 5000)), Target(), Footing(5000), True
     )
     assert -0.8 < unsure < 0 < spam < 0.8
 
@@ -61,13 +61,13 @@ def test_the_stricter_of_ham_loss_and_precision_wins(sample_model):
         > tuned(0.02, 0.99, 0.5).thresholds.spam
         > tuned(0.02).thresholds.spam
     )
-    assert outlook(tuned(0.02, 0.99, 0.1)).precision >= 0.99
+    assert Forecast(tuned(0.02, 0.99, 0.1)).precision >= 0.99
     assert any("if 10% of mail is spam" in line for line in describe(tuned(0.02, 0.99, 0.1)))
 
 
 def test_a_target_that_cannot_be_met_is_said_so(sample_model):
     model = retune(Model.load(sample_model), Target(0.01), held_out(np.zeros(400), np.zeros(400)), 400)
-    assert outlook(model).ham_lost == 0
+    assert Forecast(model).ham_lost == 0
     assert any("cannot be met" in line for line in describe(model))
 
 

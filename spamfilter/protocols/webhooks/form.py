@@ -1,17 +1,16 @@
 """HTML forms read as bytes. Flask's parser decodes each field as UTF-8, which damages mail that is not."""
 
+import io
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
 
-from werkzeug.http import parse_options_header
+from multipart import MultipartError, MultipartParser, parse_options_header
 
-from spamfilter.protocols.errors import ProtocolError
+from spamfilter.errors import ProtocolError
 
 MAX_FIELDS = 10_000
-_MAX_PART_HEADER_BYTES = 16_384
-_PART_HEADER = re.compile(r"^(content-disposition|content-type):(.*)", re.IGNORECASE | re.MULTILINE)
 _WHOLE_ESCAPES = re.compile(rb".{1,65536}[^%]*", re.DOTALL)
 
 
@@ -27,20 +26,14 @@ def read_form(content_type: str, body: bytes) -> dict[str, Field]:
     if kind.lower() == "application/x-www-form-urlencoded":
         return dict(_url_encoded(body))
     if kind.lower() == "multipart/form-data" and options.get("boundary"):
-        return dict(_multipart(body, options["boundary"].encode()))
+        return dict(_multipart(body, options["boundary"]))
     raise ProtocolError("the post is not a form")
 
 
-def _split(body: bytes, separator: bytes) -> list[bytes]:
-    pieces = body.split(separator, MAX_FIELDS + 2)
-    if len(pieces) > MAX_FIELDS + 2:
-        raise ProtocolError(f"the form has more than {MAX_FIELDS} fields")
-    return pieces
-
-
 def _url_encoded(body: bytes) -> Iterator[tuple[str, Field]]:
-    for pair in _split(body, b"&"):
-        name, _, value = pair.partition(b"=")
+    if body.count(b"&") > MAX_FIELDS:
+        raise ProtocolError(f"the form has more than {MAX_FIELDS} fields")
+    for name, _, value in (pair.partition(b"=") for pair in body.split(b"&")):
         yield _unquote(name).decode(errors="replace"), Field(_unquote(value))
 
 
@@ -50,15 +43,14 @@ def _unquote(text: bytes) -> bytes:
     return b"".join(unquote_to_bytes(piece[0]) for piece in pieces)
 
 
-def _multipart(body: bytes, boundary: bytes) -> Iterator[tuple[str, Field]]:
-    parts = _split(b"\r\n" + body, b"\r\n--" + boundary)[1:]
-    if not parts or not parts.pop().startswith(b"--"):
-        raise ProtocolError("the form is cut short")
-    for part in parts:
-        head, _, data = part.partition(b"\r\n\r\n")
-        text = head[:_MAX_PART_HEADER_BYTES].decode(errors="replace")
-        headers = {name.lower(): value.strip() for name, value in _PART_HEADER.findall(text)}
-        _, options = parse_options_header(headers.get("content-disposition"))
-        if "name" not in options:
-            raise ProtocolError("a form field has no name")
-        yield options["name"], Field(data, options.get("filename"), headers.get("content-type", ""))
+def _multipart(body: bytes, boundary: str) -> Iterator[tuple[str, Field]]:
+    limits: dict[str, Any] = {"part_limit": MAX_FIELDS, "spool_limit": len(body), "memory_limit": len(body)}
+    try:
+        # A file's name need not be UTF-8, and Latin-1 carries any bytes through.
+        for part in MultipartParser(
+            io.BytesIO(body), boundary, charset="latin-1", headersize_limit=2**14, **limits
+        ):
+            name = part.filename and part.filename.encode("latin-1", "replace").decode(errors="replace")
+            yield part.name, Field(part.raw, name, part.headers.get("Content-Type", ""))
+    except MultipartError as error:
+        raise ProtocolError(f"the form is cut short, malformed or over {MAX_FIELDS} fields") from error

@@ -7,19 +7,19 @@ import re
 import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar
+from urllib.request import parse_http_list
 
+from spamfilter.delivery.parcel import Parcel
+from spamfilter.errors import ProtocolError
 from spamfilter.protocols.documents import text_bytes
-from spamfilter.protocols.errors import ProtocolError
 from spamfilter.protocols.webhooks.assembly import Part, assemble
 from spamfilter.protocols.webhooks.form import Field, read_form
-from spamfilter.service.delivery.parcel import Parcel
 
 MAX_RECIPIENTS = 1000
 # A retry may carry its first signature, and Mailgun retries for eight hours.
 MAX_SIGNATURE_AGE = 24 * 3600
 
 _TEXT, _HTML = "text/plain; charset=utf-8", "text/html; charset=utf-8"
-_LISTED_ADDRESS = re.compile(r'(?>"[^"]*"|[^,])++')
 _FIELD_END = re.compile(rb"\r?\n(?![ \t])")
 _Shape = TypeVar("_Shape")
 
@@ -45,8 +45,8 @@ def read_mailgun(content_type: str, body: bytes, key: str | None = None) -> Post
         raw = _assemble_mailgun(form)
     else:
         raise ProtocolError("the form has neither body-mime nor message-headers")
-    parcel = _parcel(raw, form.text("sender"), _LISTED_ADDRESS.findall(form.text("recipient")))
-    return Post(parcel, signature=signature)
+    recipients = parse_http_list(form.text("recipient"))
+    return Post(_parcel(raw, form.text("sender"), recipients), signature=signature)
 
 
 def read_sendgrid(content_type: str, body: bytes) -> Post:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from spamfilter.deciding.filter import Filter
 from spamfilter.features.disguises import stands_alone
 from spamfilter.features.text import blank_punctuation, fold
 from spamfilter.features.vectorise import FeatureOptions, tokenise
@@ -14,7 +15,6 @@ from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
 from spamfilter.scoring.result import Reason, Result
 from spamfilter.servers.page.submitted import MOST_FIELD_BYTES
-from spamfilter.service.active import ActiveFilter
 
 _SHOWN_CHARACTERS = 20_000
 _SHOWN_OF_A_LINK = 500
@@ -38,8 +38,8 @@ class Examined(NamedTuple):
     to_teach: str | None
 
 
-def examine(raw: bytes, active: ActiveFilter) -> Examined:
-    result, kept = active.score(raw, explain=True), slim(raw)
+def examine(raw: bytes, active: Filter) -> Examined:
+    result, kept = active.decide(raw, explain=True).result, slim(raw)
     to_teach = base64.b64encode(kept).decode() if len(kept) <= _MOST_TEACHABLE_BYTES else None
     return Examined(result, mark(parse(raw), result.reasons or (), active.model.features), to_teach)
 

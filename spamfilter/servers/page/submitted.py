@@ -6,9 +6,9 @@ from itertools import islice
 from flask import request
 from werkzeug.exceptions import BadRequest
 
+from spamfilter.config import MEGABYTE
 from spamfilter.mail.compose import compose
 from spamfilter.mail.headers import looks_like_mail
-from spamfilter.servers.config import MEGABYTE
 from spamfilter.sources.formats import HEAD_BYTES, UNSUPPORTED, Kind, emlx_message, kind_of
 from spamfilter.sources.mbox import read_mbox
 

@@ -8,16 +8,16 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, NotFound, RequestEntityTooLarge
 from werkzeug.wrappers import Response
 
-from spamfilter.errors import ModelError, SourceError, SpamFilterError
+from spamfilter.config import MEGABYTE
+from spamfilter.errors import ConfigError, ModelError, SourceError, SpamFilterError
 from spamfilter.labels import Label
 from spamfilter.servers.access import same_secret
-from spamfilter.servers.config import MEGABYTE, ConfigError
-from spamfilter.servers.context import UNEXPLAINED_FAULT, context
 from spamfilter.servers.log import log
 from spamfilter.servers.page import session
 from spamfilter.servers.page.examined import examine
 from spamfilter.servers.page.overview import overview
 from spamfilter.servers.page.submitted import MOST_FIELD_BYTES, submitted_message
+from spamfilter.servers.service import UNEXPLAINED_FAULT, current_service
 from spamfilter.training.reports.templating import TEMPLATES, environment
 
 blueprint = Blueprint("page", __name__, static_folder="static", static_url_path="/page/static")
@@ -42,7 +42,7 @@ _templates = environment(Path(__file__).with_name("templates"))
 def _check_access() -> ResponseReturnValue | None:
     if request.endpoint in ("page.static", "page.theme"):
         return None
-    token = context().config.token
+    token = current_service().token
     if token is None:
         return _render("no_token.html"), 403
     is_post = request.method == "POST"
@@ -55,7 +55,7 @@ def _check_access() -> ResponseReturnValue | None:
         return _ask_for_token("You were signed out, so nothing was done." if is_post else None)
     request.max_form_memory_size = MOST_FIELD_BYTES
     if request.mimetype != "multipart/form-data":
-        request.max_content_length = min(MOST_FIELD_BYTES, context().config.max_bytes)
+        request.max_content_length = min(MOST_FIELD_BYTES, current_service().config.max_bytes)
     if is_post and not same_secret(request.form.get("form_key", ""), g.form_key):
         raise Forbidden("That form is not from this session, so nothing was done.")
     return None
@@ -72,7 +72,7 @@ def _add_headers(response: Response) -> Response:
 def _show_problem(error: Exception) -> ResponseReturnValue:
     status, problem = 503, UNEXPLAINED_FAULT
     if isinstance(error, RequestEntityTooLarge):
-        file_limit = context().config.max_bytes // MEGABYTE
+        file_limit = current_service().config.max_size
         text_limit = min(file_limit, MOST_FIELD_BYTES // MEGABYTE)
         status, problem = (
             413,
@@ -85,7 +85,7 @@ def _show_problem(error: Exception) -> ResponseReturnValue:
     elif isinstance(error, SpamFilterError):
         problem = str(error)
     if status == 503:
-        context().fault(_VIA, error)
+        current_service().fault(_VIA, error)
     return _render("problem.html", problem=problem), status
 
 
@@ -98,7 +98,7 @@ def theme() -> Response:
 def sign_in() -> ResponseReturnValue:
     request.max_content_length = _MOST_SIGN_IN_BYTES
     given = request.form.get("token", "").strip()
-    if not same_secret(given, context().config.token):
+    if not same_secret(given, current_service().token):
         log("wrong-token", via=_VIA, peer=request.remote_addr)
         return _ask_for_token("That is not the token.")
     response = _go_home()
@@ -136,22 +136,24 @@ def teach() -> str:
     except ValueError:
         raise BadRequest("The message did not come back whole. Score it again.") from None
     label = _submitted_label()
-    context().learn(raw, label, _VIA)
+    current_service().learn(raw, label, _VIA)
     return _render_home(raw, taught=label)
 
 
 @blueprint.post("/page/relabel/<int(max=18446744073709551615):message_id>")
 def relabel(message_id: int) -> Response:
-    stored = context().learner.message(message_id)
+    stored = current_service().kept.message(message_id)
     if stored is None:
         raise NotFound("That message is no longer kept.")
-    context().learn(stored.raw, _submitted_label(), _VIA)
+    current_service().learn(stored.raw, _submitted_label(), _VIA)
     return _go_home("relabel")
 
 
 @blueprint.post("/page/rollback")
 def rollback() -> Response:
-    version = context().learner.rollback(request.form["model"])
+    from spamfilter.learning import history
+
+    version = history.rollback(current_service().kept.database, request.form["model"])
     log("rolled-back", via=_VIA, model=version.id)
     return _go_home("rollback")
 
@@ -174,8 +176,8 @@ def _ask_for_token(problem: str | None) -> ResponseReturnValue:
 def _render_home(raw: bytes | None = None, taught: Label | None = None) -> str:
     return _render(
         "home.html",
-        filter=overview(context()),
-        examined=None if raw is None else examine(raw, context().active),
+        filter=overview(current_service()),
+        examined=None if raw is None else examine(raw, current_service().filter),
         taught=taught,
         done=request.args.get("done"),
         form_key=g.form_key,

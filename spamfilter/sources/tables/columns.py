@@ -5,19 +5,11 @@ from collections.abc import Iterable
 import pandas as pd
 
 from spamfilter.labels import Label
-from spamfilter.sources.item import AmbiguousTableError
-from spamfilter.sources.options import ReadOptions
+from spamfilter.sources import vocabulary
+from spamfilter.sources.item import AmbiguousTableError, ReadOptions
 from spamfilter.sources.tables.grids import Grid
 from spamfilter.sources.tables.header_row import split_header
-from spamfilter.sources.vocabulary import (
-    CLASS_WORDS,
-    LABEL_NAMES,
-    LABEL_WORDS,
-    SUBJECT_NAMES,
-    TEXT_NAMES,
-    column_key,
-    label_key,
-)
+from spamfilter.sources.vocabulary import CLASS_WORDS, LABEL_WORDS, column_key, label_key
 
 _SAMPLE_ROWS = 1000
 _SHORT_WORD = 3
@@ -41,7 +33,7 @@ class Table:
         # Spread out, since tables are often sorted by label.
         self._sample = rows.iloc[:: len(rows) // _SAMPLE_ROWS + 1]
         self._used: list[int] = [column for column in rows if (rows[column] != "").any()]
-        self.subject = self._by_name(SUBJECT_NAMES)
+        self.subject = self._by_name(vocabulary.SUBJECT_NAMES)
 
     def is_about_mail(self) -> bool:
         """Whether anything says that this table holds messages, rather than a list of files or accounts."""
@@ -50,7 +42,7 @@ class Table:
         return (
             any(name.isdigit() for name in named)
             or not named.isdisjoint(self._keys)
-            or self._by_name(TEXT_NAMES) is not None
+            or self._by_name(vocabulary.TEXT_NAMES) is not None
             or any(self._share(column, CLASS_WORDS) > 0.25 for column in self._used)
             or ("label" in self._keys)
         )
@@ -65,7 +57,7 @@ class Table:
         others = [column for column in others if column != self.subject] or others
         prose = {column: self._prose(column) for column in others}
         most = max(prose.values(), default=0)
-        for name in TEXT_NAMES:
+        for name in vocabulary.TEXT_NAMES:
             # "email" may be an address, and "message" a number.
             for column in others:
                 if self._keys and self._keys[column] == name and prose[column] >= most / 4:
@@ -99,7 +91,7 @@ class Table:
         """None if no column says clearly that it has the labels."""
         if self._options.label_column:
             return self._chosen(self._options.label_column, "--label-column")
-        named = [self._keys.index(name) for name in LABEL_NAMES if name in self._keys]
+        named = [self._keys.index(name) for name in vocabulary.LABEL_NAMES if name in self._keys]
         columns = [column for column in named if column in self._used]
         columns += [column for column in self._used if column not in named]
         if wanted := {label_key(label) for label in self._options.spam_label}:

@@ -64,7 +64,7 @@ def workbook_grids(file: IO[bytes]) -> list[Grid]:
                 sheet.reset_dimensions()
                 rows = (_trimmed(row) for row in sheet.iter_rows(values_only=True))
                 if sheet.sheet_state == "visible":
-                    grids.append(Grid(_frame(enumerate(rows, 1)), sheet=sheet.title))
+                    grids.append(Grid(_frame(_bounded(rows)), sheet=sheet.title))
     except SourceError:
         raise
     except Exception as error:  # openpyxl has no base class for its errors.
@@ -72,22 +72,20 @@ def workbook_grids(file: IO[bytes]) -> list[Grid]:
     return grids
 
 
-def _check_shape(rows: int, columns: int) -> None:
-    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
-        raise SourceError(
-            f"the table is over the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns"
-            f" or {MAX_CELLS:,} cells"
-        )
-
-
-def _frame(rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
-    kept, width = {}, 0
-    for number, row in rows:
+def _bounded(records: Iterable[list[str]]) -> list[list[str]]:
+    rows, width = [], 0
+    for row in records:
+        rows.append(row)
         width = max(width, len(row))
-        _check_shape(number, width)
-        if row:
-            kept[number] = row
-    return pd.DataFrame(list(kept.values()), index=list(kept), dtype=object).fillna("")
+        if len(rows) > MAX_ROWS or width > MAX_COLUMNS or len(rows) * width > MAX_CELLS:
+            limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
+            raise SourceError(f"the table is over the limit of {limits}")
+    return rows
+
+
+def _frame(rows: list[list[str]]) -> pd.DataFrame:
+    numbers = [number for number, row in enumerate(rows, 1) if row]
+    return pd.DataFrame(list(filter(None, rows)), index=numbers, dtype=object).fillna("")
 
 
 def _trimmed(values: Iterable[Any]) -> list[str]:
@@ -100,28 +98,27 @@ def _trimmed(values: Iterable[Any]) -> list[str]:
 def _json_grid(text: str) -> Grid:
     columns: dict[str, None] = {}
 
-    def rows() -> Iterator[tuple[int, list[str]]]:
-        for number, record in _json_records(text):
+    def rows() -> Iterator[list[str]]:
+        for number, record in enumerate(_json_records(text), 1):
             if not isinstance(record, dict):
                 raise SourceError(f"record {number} is not a JSON object")
             columns.update(dict.fromkeys(record))
-            yield number, ["" if record.get(name) is None else str(record[name]) for name in columns]
+            yield ["" if record.get(name) is None else str(record[name]) for name in columns]
 
-    return Grid(_frame(rows()), header=list(columns))
+    return Grid(_frame(_bounded(rows())), header=list(columns))
 
 
-def _json_records(text: str) -> Iterator[tuple[int, object]]:
+def _json_records(text: str) -> Iterator[object]:
     """The items of an array, or values that follow each other."""
     decoder = json.JSONDecoder(strict=False)
     value_start = re.compile(r"[^\s,]")
-    position, numbers = 0, itertools.count(1)
+    position = 0
     while start := value_start.search(text, position):
         try:
             value, position = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError) as error:
             raise SourceError(f"not valid JSON ({error})") from error
-        for record in value if isinstance(value, list) else (value,):
-            yield next(numbers), record
+        yield from value if isinstance(value, list) else (value,)
 
 
 def _delimited_grid(data: bytes) -> Grid:
@@ -130,29 +127,14 @@ def _delimited_grid(data: bytes) -> Grid:
     if not data or data.isspace():
         return Grid(pd.DataFrame())
     separator = _separator(data)
-    quoting, width = _quoting(data, separator)
-    cells = pd.read_csv(
-        io.BytesIO(data),
-        sep=separator,
-        quoting=quoting,
-        names=range(width),
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=_is_padded(data, separator),
-        low_memory=False,
-    )
-    cells.index += 1
-    return Grid(cells.fillna(""), separator=separator)
+    return Grid(_frame(_rows(data, separator)), separator=separator)
 
 
 def _records(data: bytes, separator: str, **dialect: Any) -> Any:
     lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="replace", newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=_is_padded(data, separator), **dialect)
-
-
-def _is_padded(data: bytes, separator: str) -> bool:
-    return f'{separator} "'.encode() in data
+    return csv.reader(
+        lines, delimiter=separator, skipinitialspace=f'{separator} "'.encode() in data, **dialect
+    )
 
 
 def _separator(data: bytes) -> str:
@@ -172,41 +154,29 @@ def _separator(data: bytes) -> str:
     return best if scores[best][0] else ","
 
 
-def _quoting(data: bytes, separator: str) -> tuple[int, int]:
-    """Whether quotes enclose cells or are part of the text, and the widest row either way.
-
-    pandas would let a stray quote swallow the rows after it without a word.
-    """
+def _rows(data: bytes, separator: str) -> list[list[str]]:
+    """A well-formed table is read once. pandas would let a stray quote swallow the rows after it."""
     strict = _records(data, separator, strict=True)
     try:
-        quoted = _widths(strict)
+        quoted = _bounded(strict)
     except csv.Error:
-        quoted = None
-    if quoted and (separator != "\t" or quoted.total() == strict.line_num):
-        return csv.QUOTE_MINIMAL, _checked_width(quoted)
-    plain = _widths(_records(data, separator, quoting=csv.QUOTE_NONE))
+        quoted = []
+    if quoted and (separator != "\t" or len(quoted) == strict.line_num):
+        return quoted
+    plain = _bounded(_records(data, separator, quoting=csv.QUOTE_NONE))
     if quoted and not _is_even(plain, titles=0):  # Else two stray quotes have paired up across rows.
-        return csv.QUOTE_MINIMAL, _checked_width(quoted)
+        return quoted
     if separator != "\t":
         # Stray quotes do no harm if each row still ends with its line. The added one tests the last row.
-        records = _records(data + b"\nend", separator)
-        lenient = _widths(records)
-        if lenient.total() == records.line_num:
-            return csv.QUOTE_MINIMAL, _checked_width(lenient)
-    if _is_even(plain, titles=plain.total() // 100 + 2):
-        return csv.QUOTE_NONE, _checked_width(plain)
+        lenient = _bounded(records := _records(data + b"\nend", separator))
+        if len(lenient) == records.line_num:
+            return lenient[:-1]
+    if _is_even(plain, titles=len(plain) // 100 + 2):
+        return plain
     raise SourceError(f"a quote is not closed, or not doubled, at or before line {strict.line_num}")
 
 
-def _widths(records: Iterable[list[str]]) -> Counter[int]:
-    return Counter(map(len, itertools.islice(records, MAX_ROWS + 1)))
-
-
-def _checked_width(widths: Counter[int]) -> int:
-    _check_shape(widths.total(), max(widths))
-    return max(widths)
-
-
-def _is_even(widths: Counter[int], titles: int) -> bool:
+def _is_even(rows: list[list[str]], titles: int) -> bool:
     """Do all lines have the same number of cells, but for blank ones and so many titles?"""
+    widths = Counter(map(len, rows))
     return len(widths.keys() - {0, 1}) == 1 and widths[1] <= titles

@@ -2,15 +2,9 @@
 
 import pandas as pd
 
-from spamfilter.sources.options import ReadOptions
-from spamfilter.sources.vocabulary import (
-    LABEL_NAMES,
-    LABEL_WORDS,
-    SUBJECT_NAMES,
-    TEXT_NAMES,
-    column_key,
-    label_key,
-)
+from spamfilter.sources import vocabulary
+from spamfilter.sources.item import ReadOptions
+from spamfilter.sources.vocabulary import column_key, label_key
 
 _MAX_TITLE_ROWS = 20
 _SAMPLE_ROWS = 200
@@ -22,7 +16,7 @@ def split_header(rows: pd.DataFrame, options: ReadOptions) -> tuple[list[str], p
     top = [
         [label_key(cell[: 2 * _MAX_NAME_LENGTH]) for cell in row] for row in rows.to_numpy()[:_SAMPLE_ROWS]
     ]
-    known = {*TEXT_NAMES, *LABEL_NAMES, *SUBJECT_NAMES}
+    known = {*vocabulary.TEXT_NAMES, *vocabulary.LABEL_NAMES, *vocabulary.SUBJECT_NAMES}
     known |= {column_key(name) for name in (options.text_column, options.label_column) if name}
     known = {name for name in known if not name.isdigit()}
     limit = min(len(top), _MAX_TITLE_ROWS)
@@ -69,7 +63,7 @@ def _is_data(top: list[list[str]], row: int, known: set[str]) -> bool:
         return False
     for column, cell in enumerate(cells):
         below = [other[column] for other in top[row + 1 : row + 4]]
-        if cell in LABEL_WORDS:
+        if cell in vocabulary.LABEL_WORDS:
             # "spam" can head a column of ones and zeros.
             if not (cell in known and below and {"0", "1", "true", "false", "yes", "no"}.issuperset(below)):
                 return True

@@ -9,10 +9,9 @@ from spamfilter.mail.compose import compose
 from spamfilter.mail.headers import looks_like_mail
 from spamfilter.mail.limits import MAX_MESSAGE_BYTES
 from spamfilter.sources import layout
-from spamfilter.sources.item import Mail
+from spamfilter.sources.item import Mail, ReadOptions
 from spamfilter.sources.layout import Place
 from spamfilter.sources.mbox import header_end
-from spamfilter.sources.options import ReadOptions
 from spamfilter.sources.tables.columns import Table
 from spamfilter.sources.tables.grids import Grid
 from spamfilter.sources.tally import Tally

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from spamfilter.errors import TrainingError
+from spamfilter.fitting.classifiers import make_estimator
+from spamfilter.fitting.corpus import Corpus, Progress, collect, margins
 from spamfilter.labels import Label
 from spamfilter.scoring.model import Model
 from spamfilter.scoring.settings import Settings
 from spamfilter.sources.item import Mail
-from spamfilter.training.classifiers import make_estimator
-from spamfilter.training.corpus import Corpus, Progress, collect, margins
 from spamfilter.training.fit import fit
-from spamfilter.training.reports.measures import Measures, measure
+from spamfilter.training.reports.measures import Measures
 
 TEST_SHARE = 0.3
 _TIMED_OF_EACH_LABEL = 100
@@ -69,7 +69,9 @@ def compare(
             continue
         seconds = time.perf_counter() - started
         test_margins = margins(model, test)
-        measures = measure(model, test_margins, test.is_spam, map(model.verdict, test_margins))
+        measures = Measures(
+            model, test_margins, test.is_spam, (model.result(margin).verdict for margin in test_margins)
+        )
         entries.append(Entry(classifier, measures, seconds, _messages_per_second(model, timed)))
     if not entries:
         raise TrainingError(f"on the older {1 - TEST_SHARE:.0%} of this mail: {failures[classifiers[0]]}")

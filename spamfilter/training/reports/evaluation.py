@@ -3,7 +3,6 @@
 import heapq
 from array import array
 from collections.abc import Iterable
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from spamfilter.scoring.model import Model
 from spamfilter.scoring.result import Result
 from spamfilter.sources.item import Mail
 from spamfilter.training.metrics import is_doubted
-from spamfilter.training.reports.measures import Measures, measure
+from spamfilter.training.reports.measures import Measures
 
 WORST_OF_EACH_LABEL = 10
 _SUBJECT_LENGTH = 200
@@ -100,9 +99,8 @@ def evaluate(model: Model, mails: Iterable[Mail], jobs: int | None = None) -> Ev
     ids, margins, labels = array("Q"), array("d"), array("b")
     verdicts, lost, doubted = [], [], []
     worst: dict[Label, list[tuple[float, int, Mistake, bytes]]] = {label: [] for label in Label}
-    scored_batches = map_in_order(
-        partial(_score_all, model), batches(mails, lambda mail: len(mail.raw)), jobs
-    )
+    groups = batches(mails, lambda mail: len(mail.raw))
+    scored_batches = map_in_order(lambda group: [_score(model, mail) for mail in group], groups, jobs)
     for scored in chain.from_iterable(scored_batches):
         ids.append(scored.id)
         margins.append(scored.margin)
@@ -131,7 +129,7 @@ def evaluate(model: Model, mails: Iterable[Mail], jobs: int | None = None) -> Ev
         model=model,
         margins=all_margins,
         is_spam=is_spam,
-        measures=measure(model, all_margins, is_spam, verdicts),
+        measures=Measures(model, all_margins, is_spam, verdicts),
         fitted_on=int(fitted.sum()),
         tuned_on=int((np.isin(ids, model.held_out.ids) & ~fitted).sum()),
         copies=len(ids) - len(np.unique(ids)),
@@ -141,14 +139,9 @@ def evaluate(model: Model, mails: Iterable[Mail], jobs: int | None = None) -> Ev
     )
 
 
-def _score_all(model: Model, mails: list[Mail]) -> list[_Scored]:
-    return [_score(model, mail) for mail in mails]
-
-
 def _score(model: Model, mail: Mail) -> _Scored:
     assert mail.label is not None
-    message = parse(mail.raw)
-    result = model.score_messages([message])[0]
+    result = model.score_messages([message := parse(mail.raw)])[0]
     scored = _Scored(id_of(mail.raw), result.margin, mail.label is Label.SPAM, result.verdict)
     if result.verdict.value == mail.label.value:
         return scored

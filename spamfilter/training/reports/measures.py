@@ -2,49 +2,46 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spamfilter.labels import Label, Verdict
 from spamfilter.scoring.model import Model
-from spamfilter.training.metrics import log_loss, missed_at, rate_interval, roc_auc, share
+from spamfilter.training.metrics import Flags, Floats, missed_at, roc_auc
 
 
-class Measures(NamedTuple):
-    """Only the verdict `spam` counts as positive: unsure mail is delivered."""
+class Measures:
+    """Only the verdict `spam` counts as positive: unsure mail is delivered. The attributes are the JSON."""
 
-    ham: int
-    spam: int
-    confusion: dict[Label, dict[Verdict, int]]
-    ham_lost: int
-    spam_missed: int
-    accuracy: float
-    error_rate: float
-    precision: float
-    recall: float
-    specificity: float
-    false_positive_rate: float
-    false_positive_low: float
-    false_positive_high: float
-    f1: float
-    jaccard: float
-    log_loss: float
-    roc_auc: float
-    missed_at_1_in_1000: float
-    missed_at_1_in_100: float
+    def __init__(self, model: Model, margins: Floats, is_spam: Flags, verdicts: Iterable[Verdict]) -> None:
+        from scipy.stats import binomtest  # not at the top: the page imports this module
+        from sklearn.metrics import log_loss
+
+        self.ham, self.spam = ham, spam = int((~is_spam).sum()), int(is_spam.sum())
+        counts = Counter(zip(is_spam.tolist(), verdicts, strict=True))
+        self.confusion = {label: {v: counts[label is Label.SPAM, v] for v in Verdict} for label in Label}
+        lost, caught = counts[False, Verdict.SPAM], counts[True, Verdict.SPAM]
+        self.ham_lost, self.spam_missed, errors = lost, spam - caught, lost + spam - caught
+        self.accuracy, self.error_rate = _share(ham + spam - errors, ham + spam), _share(errors, ham + spam)
+        self.precision, self.recall = _share(caught, caught + lost), _share(caught, spam)
+        self.specificity, self.false_positive_rate = _share(ham - lost, ham), _share(lost, ham)
+        interval: Sequence[float] = binomtest(lost, ham).proportion_ci() if ham else [math.nan] * 2
+        self.false_positive_low, self.false_positive_high = interval
+        self.f1, self.jaccard = _share(2 * caught, 2 * caught + errors), _share(caught, caught + errors)
+        self.log_loss = log_loss(is_spam, probabilities_of(model, margins), labels=[False, True])
+        self.roc_auc = roc_auc(margins, is_spam)
+        self.missed_at_1_in_1000 = missed_at(margins, is_spam, 0.001)
+        self.missed_at_1_in_100 = missed_at(margins, is_spam, 0.01)
 
     def to_json(self) -> dict[str, object]:
         return {
-            name: None if isinstance(value, float) and math.isnan(value) else value
-            for name, value in self._asdict().items()
-        }
+            name: value if value == value else None for name, value in vars(self).items()
+        }  # NaN is not JSON
 
     def in_words(self) -> list[tuple[str, str, str]]:
         """The name, value and meaning of each measure."""
-        lost = "ham called spam"
+        lost, at_best = "ham called spam", "spam missed at the best cut for"
         if self.ham:
             lost += (
                 f"; 95% interval {percent(self.false_positive_low)} to {percent(self.false_positive_high)}"
@@ -60,12 +57,8 @@ class Measures(NamedTuple):
             ("Jaccard", decimal(self.jaccard), "spam caught, of all that is spam or was called so"),
             ("Log loss", decimal(self.log_loss), "of the probabilities; lower is better"),
             ("ROC AUC", decimal(self.roc_auc, 5), "chance that a spam outscores a ham"),
-            (
-                "Missed at 0.1%",
-                percent(self.missed_at_1_in_1000),
-                "spam missed at the best cut for 0.1% ham loss",
-            ),
-            ("Missed at 1%", percent(self.missed_at_1_in_100), "spam missed at the best cut for 1% ham loss"),
+            ("Missed at 0.1%", percent(self.missed_at_1_in_1000), f"{at_best} 0.1% ham loss"),
+            ("Missed at 1%", percent(self.missed_at_1_in_100), f"{at_best} 1% ham loss"),
         ]
 
 
@@ -82,39 +75,9 @@ def decimal(value: float, places: int = 4) -> str:
     return "n/a" if math.isnan(value) else f"{value:.{places}f}"
 
 
-def probabilities_of(model: Model, margins: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.array([model.probability(margin) for margin in margins.tolist()], np.float64)
+def probabilities_of(model: Model, margins: Floats) -> Floats:
+    return np.array([model.calibration.probability(margin) for margin in margins.tolist()], np.float64)
 
 
-def measure(
-    model: Model, margins: NDArray[np.float64], is_spam: NDArray[np.bool_], verdicts: Iterable[Verdict]
-) -> Measures:
-    counts = Counter(zip(is_spam.tolist(), verdicts, strict=True))
-    confusion = {
-        label: {verdict: counts[label is Label.SPAM, verdict] for verdict in Verdict} for label in Label
-    }
-    ham, spam = int((~is_spam).sum()), int(is_spam.sum())
-    lost, caught = confusion[Label.HAM][Verdict.SPAM], confusion[Label.SPAM][Verdict.SPAM]
-    errors = lost + spam - caught
-    low, high = rate_interval(lost, ham)
-    return Measures(
-        ham=ham,
-        spam=spam,
-        confusion=confusion,
-        ham_lost=lost,
-        spam_missed=spam - caught,
-        accuracy=share(ham + spam - errors, ham + spam),
-        error_rate=share(errors, ham + spam),
-        precision=share(caught, caught + lost),
-        recall=share(caught, spam),
-        specificity=share(ham - lost, ham),
-        false_positive_rate=share(lost, ham),
-        false_positive_low=low,
-        false_positive_high=high,
-        f1=share(2 * caught, 2 * caught + errors),
-        jaccard=share(caught, caught + errors),
-        log_loss=log_loss(probabilities_of(model, margins), is_spam),
-        roc_auc=roc_auc(margins, is_spam),
-        missed_at_1_in_1000=missed_at(margins, is_spam, 0.001),
-        missed_at_1_in_100=missed_at(margins, is_spam, 0.01),
-    )
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole else math.nan

@@ -4,13 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from spamfilter.scoring.model import Thresholds
-from spamfilter.training.metrics import by_class, calibration, every_cut
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from spamfilter.scoring.model import Thresholds, by_class
+from spamfilter.training.metrics import Flags, Floats, every_cut
 
 _HISTOGRAM_BINS = 48
 _MOST_TICKS = 6
@@ -88,8 +85,8 @@ def tradeoff_plot(margins: Floats, is_spam: Flags, thresholds: Thresholds) -> Pl
     ham, spam = by_class(margins, is_spam)
     if not len(ham) or not len(spam):
         return None
-    cuts = every_cut(margins, is_spam)
-    lost, caught = np.r_[0, cuts.ham_lost] / len(ham), np.r_[0, cuts.spam_caught] / len(spam)
+    ham_lost, spam_caught = every_cut(margins, is_spam)
+    lost, caught = np.r_[0, ham_lost] / len(ham), np.r_[0, spam_caught] / len(spam)
     marks = {name: (np.mean(ham > cut), np.mean(spam > cut)) for name, cut in thresholds._asdict().items()}
     least_caught = min(caught[lost == 0].max(), marks["spam"][1])
     powers = len(str(len(ham)))
@@ -109,10 +106,9 @@ def tradeoff_plot(margins: Floats, is_spam: Flags, thresholds: Thresholds) -> Pl
 def precision_recall_plot(margins: Floats, is_spam: Flags, thresholds: Thresholds) -> Plot | None:
     if is_spam.all() or not is_spam.any():
         return None
-    cuts = every_cut(margins, is_spam)
-    # Cuts below the last spam only add ham.
-    useful = slice(int(cuts.spam_caught.argmax()) + 1)
-    caught, lost = cuts.spam_caught[useful], cuts.ham_lost[useful]
+    lost, caught = every_cut(margins, is_spam)
+    useful = slice(int(caught.argmax()) + 1)  # cuts below the last spam only add ham
+    caught, lost = caught[useful], lost[useful]
     recall, precision = caught / is_spam.sum(), caught / (caught + lost)
     called_spam = is_spam[margins > thresholds.spam]
     own_precision = called_spam.mean() if len(called_spam) else 1
@@ -138,9 +134,10 @@ def calibration_plot(probabilities: Floats, is_spam: Flags) -> Plot | None:
         _share_axis("Share that was spam"),
     )
     plot.add_line("rule ideal", [0, 1], [0, 1], "Perfect")
-    for group in calibration(probabilities, is_spam):
-        radius = 3 + 1.5 * math.log10(group.messages)
-        plot.add_dot("dot", group.mean_probability, group.spam_share, "This model", radius)
+    bins = np.minimum((probabilities * 10).astype(int), 9)
+    for rows in (bins == number for number in np.unique(bins)):
+        radius = 3 + 1.5 * math.log10(rows.sum())
+        plot.add_dot("dot", probabilities[rows].mean(), is_spam[rows].mean(), "This model", radius)
     return plot
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.protocols.errors import ProtocolError
+from spamfilter.errors import ProtocolError
 from spamfilter.protocols.webhooks.form import MAX_FIELDS, read_form
 from spamfilter.protocols.webhooks.providers import SignatureError, read_mailgun, read_postmark, read_sendgrid
 from tests import posts

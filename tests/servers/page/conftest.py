@@ -3,10 +3,11 @@ import shutil
 import pytest
 
 from spamfilter.labels import Label
-from spamfilter.service.retraining import train_home
+from spamfilter.learning.retraining import train_home
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from tests.conftest import SAMPLES
+from tests.homes import database
 
 MISLABELLED = (
     b"From: Lottery Office <claims@winners.test>\nSubject: <b>Claim</b> your prize\n\n"
@@ -19,9 +20,9 @@ MISLABELLED = (
 def two_models(tmp_path_factory):
     """A home to copy. Its newer model was also fitted on one spam that is labelled ham."""
     folder = str(tmp_path_factory.mktemp("page") / "home")
-    train_home(folder, Reader().read_labelled([SAMPLES], [], []), lambda settings: settings, jobs=1)
+    train_home(database(folder), Reader().read_labelled([SAMPLES], [], []), lambda settings: settings, jobs=1)
     mails = [Mail("inbox/1", MISLABELLED, Label.HAM)]
-    train_home(folder, mails, lambda settings: settings, force=True, jobs=1)
+    train_home(database(folder), mails, lambda settings: settings, force=True, jobs=1)
     return folder
 
 

@@ -11,8 +11,8 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
 from spamfilter.labels import Label
-from spamfilter.service.learning import Learner
 from tests.conftest import SAMPLES, require
+from tests.homes import Admin
 from tests.running import serving, wait_for
 from tests.servers.page.conftest import MISLABELLED
 
@@ -77,7 +77,7 @@ def browser():
 def service(two_models, tmp_path_factory):
     folder = str(shutil.copytree(two_models, tmp_path_factory.mktemp("served") / "home"))
     with serving("--home", folder, token=TOKEN, workers=2) as service:
-        service.learner = Learner(folder)
+        service.admin = Admin(folder)
         yield service
 
 
@@ -106,13 +106,13 @@ def test_score_teach_relabel_and_roll_back_by_keyboard(page):
     page.choose("#result button[value=ham]")
     assert page.verdict() == page.service.score(SPAM.read_bytes())["verdict"] == "ham"
 
-    learner = page.service.learner
+    admin = page.service.admin
     assert page.find("#suspects .subject").text == "<b>Claim</b> your prize"
     page.choose("#suspects button")
-    assert learner.label_of(MISLABELLED) is Label.SPAM
+    assert admin.label_of(MISLABELLED) is Label.SPAM
     assert "relabelled spam" in page.find("#suspects li").text
 
-    oldest = learner.models()[-1].id
+    oldest = admin.models()[-1].id
     assert page.find("#model-id").text != oldest
     page.choose(f"#history button[value='{oldest}']")
     assert page.find("#model-id").text == page.service.score(b"hello")["model"] == oldest

@@ -8,12 +8,12 @@ import time
 
 import pytest
 
+from spamfilter.config import MEGABYTE, load_config
 from spamfilter.labels import Label
 from spamfilter.servers.app import create_app
-from spamfilter.servers.config import MEGABYTE, ServerConfig
 from spamfilter.servers.page import session
-from spamfilter.service.learning import Learner
 from tests.conftest import SAMPLES
+from tests.homes import Admin
 
 TOKEN = "a-token-for-tests"
 MESSAGE = b"Subject: lunch\n\nShall we meet at noon?\n"
@@ -22,7 +22,7 @@ ACTIONS = ("/page/score", "/page/teach", "/page/relabel/1", "/page/rollback", "/
 
 
 def visitor(token=TOKEN, **config):
-    return create_app(ServerConfig(token=token, **config)).test_client()
+    return create_app(load_config(token=token, **config)).test_client()
 
 
 def field(response, name):
@@ -108,14 +108,14 @@ def test_teaching_a_file_teaches_that_message():
     raw = (SAMPLES / "ham" / "work-report-attachment.eml").read_bytes()
     client = signed_in()
     client.send("/page/teach", message=field(upload(client, raw), "message"), label="spam")
-    assert Learner().label_of(raw) is Label.SPAM
+    assert Admin().label_of(raw) is Label.SPAM
 
 
 def test_pasted_source_is_the_same_message_as_its_file():
     client = signed_in()
     scored = client.send("/page/score", text="\r\n" + MESSAGE.decode().replace("\n", "\r\n"))
     client.send("/page/teach", message=field(scored, "message"), label="ham")
-    assert Learner().label_of(MESSAGE) is Label.HAM
+    assert Admin().label_of(MESSAGE) is Label.HAM
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_pasted_source_is_the_same_message_as_its_file():
     ],
 )
 def test_bad_input_is_answered_in_words(path, form, status, why):
-    response = signed_in(max_bytes=MEGABYTE).send(path, **form)
+    response = signed_in(max_size=1).send(path, **form)
     assert response.status_code == status and why in response.text
 
 
@@ -146,8 +146,9 @@ def test_a_file_that_is_not_one_message_is_refused(raw, why):
     assert response.status_code == 400 and why in response.text
 
 
-def test_a_fixed_model_can_be_seen_but_not_changed(sample_model, home):
-    client = signed_in(model_path=str(sample_model))
+def test_a_fixed_model_can_be_seen_but_not_changed(sample_model, home, monkeypatch):
+    monkeypatch.delenv("SPAMFILTER_HOME")
+    client = signed_in(model=str(sample_model))
     text = upload(client, MESSAGE).text
     assert "fixed model file" in text and "Teach as" not in text and "Model history" not in text
     assert client.send("/page/teach", **LESSON).status_code == 409
@@ -165,8 +166,8 @@ def test_the_starter_can_be_rolled_back_to(trained_home):
 def test_a_worker_that_shows_the_page_imports_no_large_library(trained_home):
     script = f"""
 import sys
-from spamfilter.servers.app import ServerConfig, create_app
-client = create_app(ServerConfig(token={TOKEN!r})).test_client()
+from spamfilter.servers.app import create_app, load_config
+client = create_app(load_config(token={TOKEN!r})).test_client()
 assert "<polyline" in client.post("/page/sign-in", data={{"token": {TOKEN!r}}}, follow_redirects=True).text
 assert not {{"sklearn", "scipy", "pandas"}} & set(sys.modules)
 """

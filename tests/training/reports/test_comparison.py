@@ -1,12 +1,12 @@
 import json
 
 from spamfilter.errors import TrainingError
+from spamfilter.fitting.corpus import collect
 from spamfilter.labels import Label
 from spamfilter.mail.compose import compose
 from spamfilter.scoring.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training.corpus import collect
 from spamfilter.training.reports import comparison
 from tests.conftest import SAMPLES
 

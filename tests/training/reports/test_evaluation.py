@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import metrics as reference
 
 from spamfilter.errors import SourceError
@@ -13,7 +14,7 @@ from spamfilter.scoring.model import Model
 from spamfilter.sources.item import Mail
 from spamfilter.training.reports.evaluation import WORST_OF_EACH_LABEL, evaluate
 from spamfilter.training.reports.html_report import render_report
-from spamfilter.training.reports.measures import measure, percent
+from spamfilter.training.reports.measures import Measures, percent
 from tests.conftest import SAMPLES
 
 
@@ -36,12 +37,13 @@ def test_the_measures_agree_with_scikit_learn_and_count_unsure_as_delivered(mode
     is_spam = random.random(400) < 0.4
     margins = random.normal(model.thresholds.spam, 1, 400) + np.where(is_spam, 0.5, -1)
     called = margins > model.thresholds.spam
-    measures = measure(model, margins, is_spam, map(model.verdict, margins))
+    measures = Measures(model, margins, is_spam, (model.result(margin).verdict for margin in margins))
     (kept, lost), (missed, _) = reference.confusion_matrix(is_spam, called)
     assert measures.confusion[Label.HAM][Verdict.UNSURE] > 0
     assert (measures.ham_lost, measures.spam_missed) == (lost, missed)
     assert measures.specificity == pytest.approx(kept / (kept + lost))
-    assert measures.false_positive_low < measures.false_positive_rate < measures.false_positive_high
+    interval = stats.beta.ppf([0.025, 0.975], [lost, lost + 1], [kept + 1, kept])
+    assert [measures.false_positive_low, measures.false_positive_high] == pytest.approx(interval)
     assert measures.false_positive_rate == pytest.approx(1 - measures.specificity)
     assert measures.error_rate == pytest.approx(1 - measures.accuracy)
     for name in ("accuracy", "precision", "recall", "f1", "jaccard"):

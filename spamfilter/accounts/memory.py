@@ -1,0 +1,111 @@
+"""What is remembered of an IMAP account between looks: hashes and places, never text."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+from spamfilter.sources.imap import Account, Folder
+from spamfilter.store import notes
+from spamfilter.store.database import Database
+
+_FORMAT_VERSION = 1
+
+
+class Place(StrEnum):
+    INBOX = "inbox"
+    JUNK = "junk"
+    UNCLEAR = "unclear"  # in both folders, or in a move of ours that was not confirmed
+
+
+class Stage(StrEnum):
+    DUE = "due"  # its folder is its label, and it has yet to be trained on
+    NEW = "new"  # came to the inbox since the first look, and may be sorted
+    JUDGED = "judged"  # is where it is by our verdict, which teaches nothing
+    REFUSED = "refused"  # was in a batch whose model failed the check
+    DONE = "done"
+
+
+class Sighting(NamedTuple):
+    place: Place
+    stage: Stage
+
+
+class Listing(NamedTuple):
+    folder: Folder
+    uids: dict[str, int]  # by delivery key, oldest first
+    missed_some: bool  # whether mail came and went since the last listing
+
+
+class Memory:
+    """Changes are durable at once; in a dry run they last only as long as this object."""
+
+    def __init__(self, database: Database, account_id: str, dry_run: bool) -> None:
+        self._database, self._dry_run = database, dry_run
+        self._scope = f"imap/{_FORMAT_VERSION}/{account_id}"
+        self._notes: dict[str, str] = database.read(
+            lambda connection: notes.read(connection, self._scope), {}
+        )
+
+    def last_looked_at(self, inbox: str, junk: str) -> bool:
+        """Whether the sightings refer to these two folders."""
+        return self._notes.get("folders") == repr((inbox, junk))
+
+    def knows_inbox(self, name: str) -> bool:
+        return _inbox_note(name) in self._notes
+
+    def knows_another_junk(self, name: str) -> bool:
+        """Whether a sighting in Junk may refer to some other folder than this."""
+        return self._notes.get("only junk", name) != name
+
+    def sighting(self, key: str) -> Sighting | None:
+        place, _, stage = self._notes.get(f"mail {key}", "").partition(" ")
+        return Sighting(Place(place), Stage(stage)) if place else None
+
+    def record(self, sightings: Mapping[str, Sighting], also: Mapping[str, str] | None = None) -> None:
+        self._save({**{f"mail {key}": " ".join(seen) for key, seen in sightings.items()}, **(also or {})})
+
+    def list_folder(self, account: Account, place: Place, name: str) -> Listing:
+        """Keys are cached by UID, so a new UIDVALIDITY costs one more reading of some headers."""
+        folder = account.look(name)
+        present = account.search(folder)
+        prefix, numbering = f"uid {place} ", f"{folder.validity} {name}"
+        cached = {
+            int(note[len(prefix) :]): key for note, key in self._notes.items() if note.startswith(prefix)
+        }
+        is_renumbered = self._notes.get(f"numbering {place}") != numbering
+        keys = {} if is_renumbered else {uid: key for uid, key in cached.items() if uid in present}
+        changes: dict[str, str | None] = {f"{prefix}{uid}": None for uid in cached.keys() - keys.keys()}
+        if is_renumbered:
+            changes |= {f"numbering {place}": numbering, f"next {place}": None}
+        self._save(changes)
+        for batch in account.delivery_keys(folder, present - keys.keys()):
+            self._save({f"{prefix}{uid}": key for uid, key in batch.items()})
+            keys |= batch
+        first_new = int(self._notes.get(f"next {place}", folder.next_uid))
+        missed_some = any(uid not in keys for uid in range(first_new, folder.next_uid))
+        return Listing(folder, {key: uid for uid, key in sorted(keys.items())}, missed_some)
+
+    def close_look(self, sightings: Mapping[str, Sighting], inbox: Folder, junk: Folder) -> None:
+        """Record what a look found, and how far it saw, together."""
+        extent = {
+            "folders": repr((inbox.name, junk.name)),
+            _inbox_note(inbox.name): "known",
+            "only junk": "" if self.knows_another_junk(junk.name) else junk.name,
+            f"next {Place.JUNK}": str(junk.next_uid),
+        }
+        self.record(sightings, extent)
+
+    def _save(self, changes: Mapping[str, str | None]) -> None:
+        changes = {name: value for name, value in changes.items() if self._notes.get(name) != value}
+        if changes and not self._dry_run:
+            with self._database.writing() as connection:
+                notes.save(connection, self._scope, changes)
+        for name, value in changes.items():
+            if value is None:
+                del self._notes[name]
+            else:
+                self._notes[name] = value
+
+
+def _inbox_note(name: str) -> str:
+    return f"inbox {name[-150:]}"

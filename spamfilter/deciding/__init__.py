@@ -1,0 +1,1 @@
+"""From a message and its envelope to a decision. Reads plain files, never the database."""

@@ -1,0 +1,14 @@
+"""A message that the user has labelled gets that label, whatever the model says."""
+
+from spamfilter.labels import Label
+from spamfilter.scoring.model import Model
+from spamfilter.scoring.result import Result, Stage
+
+
+def taught(result: Result, label: Label, model: Model) -> Result:
+    """The margin moves to the right side, so that the points and the probability agree with the verdict."""
+    unsure, spam = model.thresholds
+    band = spam - unsure
+    margin = max(result.margin, spam + band) if label is Label.SPAM else min(result.margin, unsure - band)
+    taught = model.result(margin)
+    return taught._replace(reasons=result.reasons, truncated=result.truncated, decided_by=Stage.CORRECTION)

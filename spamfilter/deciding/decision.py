@@ -1,0 +1,36 @@
+"""What goes into a decision beside the message, and what comes out. Front ends only translate these."""
+
+from typing import NamedTuple
+
+from spamfilter.labels import Verdict
+from spamfilter.scoring.result import Result, Stage
+
+REJECTION = "Message rejected as spam"
+
+
+class Envelope(NamedTuple):
+    """What the transport knows. All of it is optional."""
+
+    recipients: tuple[str, ...] = ()
+    sender: str | None = None
+    client: str | None = None
+    login: str | None = None
+    queue_id: str | None = None
+    whole: bool = True  # false if only the start of the message was kept
+
+
+NO_ENVELOPE = Envelope()
+
+
+class Decision(NamedTuple):
+    result: Result
+    reject: bool
+    points_per_margin: float  # turns the weight of a reason into points
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.result.verdict
+
+    @property
+    def decided_by(self) -> Stage:
+        return self.result.decided_by

@@ -1,0 +1,92 @@
+"""The whole recipe: tokenizer, vectoriser, classifier and tuner. `spamfilter train` is this class."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import PredefinedSplit
+from sklearn.utils.validation import check_is_fitted
+
+from spamfilter.estimators.compiled import CompiledPipeline
+from spamfilter.estimators.inputs import TakesMail, raw_messages, two_classes
+from spamfilter.estimators.tuner import ThresholdTuner, Tuned
+from spamfilter.features.vectorise import FeatureOptions
+from spamfilter.fitting.classifiers import make_estimator
+from spamfilter.fitting.corpus import Corpus, Progress, collect
+from spamfilter.fitting.doubts import with_doubts
+from spamfilter.fitting.folds import assign_folds, ham_breadth
+from spamfilter.fitting.threshold import require_enough
+from spamfilter.labels import Label, Verdict
+from spamfilter.scoring.model import Model
+from spamfilter.scoring.result import Result
+from spamfilter.scoring.settings import Settings, Target
+from spamfilter.sources.item import Mail
+
+_WORTH_FORKING = 500
+
+
+class SpamClassifier(TakesMail, Tuned):
+    """The parameters are the options of `train`. `predict` calls mail that is `unsure` ham."""
+
+    def __init__(
+        self,
+        classifier: str = Settings().classifier,
+        params: Mapping[str, Any] | None = None,
+        tokens: str = "both",
+        weighting: str = "presence",
+        stem: str | None = None,
+        max_ham_loss: float = Target().max_ham_loss,
+        min_precision: float | None = None,
+        spam_share: float | None = None,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.classifier, self.params, self.n_jobs = classifier, params, n_jobs
+        self.tokens, self.weighting, self.stem = tokens, weighting, stem
+        self.max_ham_loss, self.min_precision, self.spam_share = max_ham_loss, min_precision, spam_share
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.classes_, is_spam = two_classes(y)
+        labels = (Label.SPAM if each else Label.HAM for each in is_spam)
+        mails = (Mail("", raw, label) for raw, label in zip(raw_messages(X), labels, strict=True))
+        features = FeatureOptions(self.tokens, self.weighting, self.stem).checked()
+        return self.fit_corpus(collect(mails, features, self.n_jobs))
+
+    def fit_corpus(
+        self, corpus: Corpus, progress: Progress | None = None, previous: Model | None = None
+    ) -> Self:
+        """`previous` is the model that this one is to replace."""
+        target = Target(self.max_ham_loss, self.min_precision, self.spam_share)
+        settings = Settings(self.classifier, self.params or {}, corpus.features, target)
+        require_enough(corpus.is_spam)
+        make_estimator(
+            settings.classifier, settings.params
+        )  # fails early, and is imported once for all workers
+        folds, jobs = (
+            PredefinedSplit(assign_folds(corpus)),
+            self.n_jobs if len(corpus) >= _WORTH_FORKING else 1,
+        )
+        tuner = ThresholdTuner(CompiledPipeline(settings), *target, folds, settings.has_svm_scale, jobs)
+        tuner.fit(corpus.examples, corpus.is_spam, ham_breadth(corpus), progress)
+        tuned = (tuner.thresholds_, tuner.calibration_, tuner.held_out_._replace(ids=corpus.ids))
+        model = Model(settings, tuner.estimator_.scorer_, *tuned, corpus.ids, tuner.footing_)
+        self.model_ = with_doubts(model, corpus, previous)
+        self.threshold_, self.calibration_ = tuner.threshold_, tuner.calibration_
+        return self
+
+    def results(self, X: Any) -> list[Result]:
+        """For each message, what `spamfilter score` says with the saved model."""
+        check_is_fitted(self, "model_")
+        return [self.model_.score(raw) for raw in raw_messages(X)]
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        return np.array([result.margin for result in self.results(X)])
+
+    def predict(self, X: Any) -> Any:
+        is_spam = [int(result.verdict is Verdict.SPAM) for result in self.results(X)]
+        return self.classes_[is_spam]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        check_is_fitted(self, "model_")
+        self.model_.save(path)

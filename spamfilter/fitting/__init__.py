@@ -1,0 +1,1 @@
+"""What the estimators are made of: a corpus, folds, scales, weights and thresholds."""

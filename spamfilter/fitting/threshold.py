@@ -1,0 +1,131 @@
+"""The tuner: thresholds from held-out margins, so that ham is rarely lost."""
+
+import math
+from bisect import bisect
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamfilter.errors import TrainingError
+from spamfilter.features.recipe import RECIPE, Recipe
+from spamfilter.fitting.calibration import calibrate
+from spamfilter.scoring.model import Footing, HeldOut, Model, Thresholds, by_class
+from spamfilter.scoring.settings import Target
+
+CONFIDENCE = 0.95
+MIN_PER_CLASS = 20
+# The median margins of held-out mail under the linear SVM.
+_USUAL_HAM, _USUAL_SPAM = -1.15, 0.9
+
+
+def lacking(ham: int, spam: int) -> str | None:
+    """Why this much mail cannot give a careful model, if it cannot."""
+    counts = {"ham": ham, "spam": spam}
+    more = [f"{MIN_PER_CLASS - count} more {name}" for name, count in counts.items() if count < MIN_PER_CLASS]
+    if not more:
+        return None
+    return (
+        f"too little mail: {ham:,} ham and {spam:,} spam, not counting duplicates. "
+        f"A model needs {MIN_PER_CLASS} of each, so add {' and '.join(more)}"
+    )
+
+
+def require_enough(is_spam: NDArray[np.bool_]) -> None:
+    if reason := lacking(int((~is_spam).sum()), int(is_spam.sum())):
+        raise TrainingError(reason)
+
+
+def _binomial_cdf(most: int, trials: int, rate: float) -> NDArray[np.float64]:
+    """P(X <= k) for every k up to `most`. The page needs this, and SciPy would add 20 MB to its worker."""
+    k = np.arange(most + 1)
+    log_choices = np.concatenate([[0.0], np.cumsum(np.log((trials - k[:-1]) / k[1:]))])
+    return np.cumsum(np.exp(log_choices + k * math.log(rate) + (trials - k) * math.log1p(-rate)))
+
+
+def allowed_losses(ham: int, rate: float) -> int:
+    """The most held-out ham that may lie above the threshold with `rate` still proved; -1 if it cannot be.
+
+    This is the Neyman-Pearson order statistic of Tong, Feng and Li (2018).
+    """
+    return int((_binomial_cdf(int(ham * rate), ham, rate) <= 1 - CONFIDENCE).sum()) - 1
+
+
+def upper_bound(lost: int, ham: int) -> float:
+    """The one-sided Clopper-Pearson bound on the share of ham that is lost."""
+    steps = range(10**12)
+    return (
+        bisect(steps, False, 1, key=lambda n: _binomial_cdf(lost, ham, n / 1e12)[-1] <= 1 - CONFIDENCE) / 1e12
+    )
+
+
+def ham_to_prove(rate: float) -> int:
+    return math.ceil(math.log(1 - CONFIDENCE) / math.log1p(-rate))
+
+
+def spam_share(held_out: HeldOut, target: Target) -> float:
+    return target.spam_share or float(held_out.is_spam.mean())
+
+
+def choose_thresholds(
+    held_out: HeldOut, target: Target, footing: Footing, svm_scale: bool, recipe: Recipe = RECIPE
+) -> Thresholds:
+    ham, spam = by_class(*held_out[:2])
+    lost, caution = allowed_losses(footing.ham, target.max_ham_loss), footing_of(footing.ham).caution
+    if lost < 0:
+        # No threshold can prove the target, so it is at least kept on this mail, and the floor does the rest.
+        lost, caution = int(footing.ham * target.max_ham_loss), max(caution, footing.caution)
+    zero, unit = _margin_scale(held_out, svm_scale)
+    cut = max(float(ham[-1 - lost]), zero + unit * (_floor(target, recipe) + caution))
+    if target.min_precision:
+        cut = _raise_for_precision(cut, ham, spam, target.min_precision, spam_share(held_out, target))
+    return Thresholds(zero + unit * recipe.unsure_from, cut)
+
+
+def _floor(target: Target, recipe: Recipe) -> float:
+    """Each tenfold of the target is worth a third of a margin."""
+    return max(recipe.floor + math.log10(0.001 / target.max_ham_loss) / 3, 0.0)
+
+
+def footing_of(ham: int, spam: int = 0) -> Footing:
+    lopsided = math.log(max(spam / ham, 1)) * min(math.sqrt(300 / ham), 1)
+    return Footing(ham, RECIPE.floor_for_little_ham / math.sqrt(ham) + RECIPE.floor_for_much_spam * lopsided)
+
+
+def _margin_scale(held_out: HeldOut, svm_scale: bool) -> tuple[float, float]:
+    """Where this classifier's margins have the linear SVM's 0, and how long its 1 is among them."""
+    if svm_scale:
+        return 0.0, 1.0
+    usual_ham, usual_spam = (float(np.median(each)) for each in by_class(*held_out[:2]))
+    span = max(usual_spam - usual_ham, float(held_out.margins.std()), 1e-6)
+    unit = span / (_USUAL_SPAM - _USUAL_HAM)
+    return usual_ham - unit * _USUAL_HAM, unit
+
+
+def _raise_for_precision(
+    cut: float, ham: NDArray[np.float64], spam: NDArray[np.float64], wanted: float, share: float
+) -> float:
+    """The lowest threshold from `cut` up that is precise enough. Above all the ham, every one is."""
+    cuts = np.concatenate([[cut], ham[ham > cut]])
+    lost = (1 - share) * (1 - np.searchsorted(ham, cuts, side="right") / len(ham))
+    caught = share * (1 - np.searchsorted(spam, cuts, side="right") / len(spam))
+    return float(cuts[np.argmax(caught >= wanted * (caught + lost))])
+
+
+def retune(model: Model, target: Target, fresh: HeldOut | None = None, ham_breadth: int = 0) -> Model:
+    """The same weights with new thresholds: from the margins that the model keeps, or from fresh ones.
+
+    Fresh mail that cannot prove the target is no reason to be less careful than before.
+    """
+    footing, settings, recipe = model.footing, model.settings, model.features.recipe
+    if fresh:
+        require_enough(fresh.is_spam)
+        model = replace(model, held_out=fresh, calibration=calibrate(fresh), is_starter=False)
+        footing = Footing(ham_breadth)
+    if not footing.caution:
+        zero, unit = _margin_scale(model.held_out, settings.has_svm_scale)
+        footing = Footing(
+            footing.ham, (model.thresholds.spam - zero) / unit - _floor(settings.target, recipe)
+        )
+    thresholds = choose_thresholds(model.held_out, target, footing, settings.has_svm_scale, recipe)
+    return replace(model, settings=settings._replace(target=target), thresholds=thresholds, footing=footing)

@@ -1,0 +1,1 @@
+"""What changes a home: corrections, refits and their vetting, and rollbacks."""

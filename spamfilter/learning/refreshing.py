@@ -1,0 +1,112 @@
+"""Background work: following the database, and refitting after corrections."""
+
+import contextlib
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from spamfilter.config import Config
+from spamfilter.errors import SpamFilterError
+from spamfilter.learning.history import sync
+from spamfilter.learning.kept import Kept
+from spamfilter.store.database import Database
+from spamfilter.store.home import file_version
+
+POLL_SECONDS = 1.0
+# Corrections come in bursts, and hold without a refit, so there is no hurry.
+QUIET_SECONDS = 10.0
+LONGEST_WAIT_SECONDS = 600.0
+LEAST_REST_SECONDS = 60.0
+_REST_PER_SECOND_OF_WORK = 10
+
+
+@contextlib.contextmanager
+def keeping_fresh(
+    config: Config, report: Callable[[str], None], stop_seconds: float | None = None
+) -> Iterator[None]:
+    """Run `keep_fresh` in a thread during the block, then wait up to `stop_seconds` for it to end."""
+    stop = threading.Event()
+    thread = threading.Thread(target=keep_fresh, args=(config, stop, report), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join(stop_seconds)
+
+
+def keep_fresh(config: Config, stop: threading.Event, report: Callable[[str], None]) -> None:
+    """Runs until `stop` is set, through any fault. `report` hears of each refit, fault and recovery."""
+    follower: _Follower | None = None
+    problem: Exception | None = None
+    while not stop.is_set():
+        try:
+            follower = follower or _Follower(Database(config), report)
+            follower.step()
+            if problem:
+                report("the home is up to date again")
+            problem = None
+        except Exception as error:
+            if problem is None:
+                report(str(error) if isinstance(error, SpamFilterError | OSError) else repr(error))
+            problem = error
+        stop.wait(POLL_SECONDS)
+    if follower:
+        follower.stop_refit()
+
+
+class _Follower:
+    def __init__(self, database: Database, report: Callable[[str], None]) -> None:
+        self._database = database
+        self._report = report
+        self._published: object = None
+        self._revision = 0
+        self._last_correction = self._last_settled = self._rest_until = self._started = time.monotonic()
+        self._child: subprocess.Popen[str] | None = None
+
+    def step(self) -> None:
+        self._collect_refit()
+        state, now = Kept(self._database).state(), time.monotonic()
+        home = self._database.home
+        seen = (state, file_version(home.model), file_version(home.corrections))
+        if seen != self._published:
+            sync(self._database)
+            self._published = seen
+        if state.revision != self._revision:
+            self._revision, self._last_correction = state.revision, now
+        if state.revision == state.settled_revision:
+            self._last_settled = now
+        elif self._child is None and now >= self._due():
+            self._start_refit()
+
+    def stop_refit(self) -> None:
+        if self._child:
+            self._child.terminate()
+            self._child.communicate()
+
+    def _due(self) -> float:
+        wanted = min(self._last_correction + QUIET_SECONDS, self._last_settled + LONGEST_WAIT_SECONDS)
+        return max(wanted, self._rest_until)
+
+    def _start_refit(self) -> None:
+        # In a process of its own, so that the server never holds scikit-learn or a corpus in memory.
+        self._started = time.monotonic()
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "spamfilter.learning.refit", self._database.home.folder],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def _collect_refit(self) -> None:
+        if self._child is None:
+            return
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            output, _ = self._child.communicate(timeout=0.01)
+            status, self._child = self._child.returncode, None
+            now = self._last_settled = time.monotonic()
+            self._rest_until = now + max(LEAST_REST_SECONDS, (now - self._started) * _REST_PER_SECOND_OF_WORK)
+            if output or status:
+                self._report(output.strip() or f"the refit ended with status {status}")

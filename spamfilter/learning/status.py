@@ -1,0 +1,81 @@
+"""What is active, what it rests on, and what is lacking."""
+
+import os
+from typing import Any
+
+from spamfilter.config import Config
+from spamfilter.deciding.active import Active
+from spamfilter.deciding.policy import HAM_TO_REJECT
+from spamfilter.errors import SpamFilterError
+from spamfilter.features.recipe import RECIPE
+from spamfilter.fitting.threshold import lacking
+from spamfilter.learning.kept import Kept
+from spamfilter.scoring.model import Model
+from spamfilter.store.database import Database, State
+from spamfilter.store.messages import Counts
+from spamfilter.store.publishing import corrections_are_behind
+from spamfilter.training.forecast import describe
+
+# Nobody looks over a background refit, so the first one needs enough ham to show a loss under 1%.
+FIRST_REFIT_HAM, FIRST_REFIT_SPAM = HAM_TO_REJECT, 50
+
+
+class Status:
+    """The attributes are the JSON. `home` is None if none is in use, or if `problems` says why not."""
+
+    def __init__(self, config: Config) -> None:
+        model = (active := Active(config)).model
+        self.model, self.path, self.starter = model.id, active.path, model.is_starter
+        self.classifier, self.fitted_on, self.own_ham = (
+            model.settings.classifier,
+            len(model.fitted_on),
+            model.own_ham,
+        )
+        self.thresholds, self.outlook = model.thresholds._asdict(), describe(model)
+        self.home: dict[str, Any] | None = None
+        self.lacking: list[str] = []
+        self.problems: list[str] = []
+        try:
+            if not config.model:
+                self._read_home(Database(config), model)
+        except SpamFilterError as error:
+            self.problems.append(str(error))
+
+    def _read_home(self, database: Database, model: Model) -> None:
+        kept, folder = Kept(database), database.home.folder
+        counts, state = kept.counts(), kept.state()
+        since_fit = {"corrections_since_fit": state.revision - state.fitted_revision}
+        self.home = {"folder": folder, "database": database.name, **counts._asdict(), **since_fit}
+        self.lacking = _wants(model, counts, state) + describe_set_aside(len(kept.set_aside()))
+        if not os.path.isdir(folder):
+            self.lacking.insert(0, f"the home {folder} does not exist; `train` or `learn` creates it")
+        if state.active not in (None, model.id) or (state.revision and corrections_are_behind(database)):
+            self.problems.append("this home's files are behind its database; run `spamfilter models sync`")
+
+
+def lacking_for_first_refit(ham: int, spam: int) -> str | None:
+    if ham >= FIRST_REFIT_HAM and spam >= FIRST_REFIT_SPAM:
+        return None
+    return (
+        f"a refit replaces the starter only from {FIRST_REFIT_HAM} ham and {FIRST_REFIT_SPAM} spam, "
+        f"and the home has {ham:,} and {spam:,}"
+    )
+
+
+def describe_set_aside(count: int) -> list[str]:
+    line = f"{count:,} messages stay out of every fit since a rollback; give any again to take it back"
+    return [line] if count else []
+
+
+def _wants(model: Model, counts: Counts, state: State) -> list[str]:
+    if shortage := lacking(counts.ham, counts.spam):
+        return [f"{shortage} with `spamfilter train --ham SOURCE --spam SOURCE`"]
+    if model.is_starter:
+        return ["the starter is active, but the home has mail enough for `spamfilter train`"]
+    if state.refusal:
+        return [f"the last refit was not activated: {state.refusal}"]
+    if state.revision > state.fitted_revision:
+        return ["the latest corrections are in force but not yet in the model; `spamfilter train` refits"]
+    if model.features.recipe.version < RECIPE.version:
+        return ["the model is from an earlier release; `spamfilter train` refits"]
+    return []

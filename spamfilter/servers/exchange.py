@@ -1,0 +1,51 @@
+"""A request's body as bytes, whatever its Content-Type claims; and an error as a reply."""
+
+import io
+import json
+from typing import Any
+
+from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, UnsupportedMediaType
+from werkzeug.wsgi import get_content_length, get_input_stream
+
+from spamfilter.errors import ProtocolError, SpamFilterError
+from spamfilter.servers.service import UNEXPLAINED_FAULT, Service
+
+Environ = dict[str, Any]
+Reply = tuple[int, list[tuple[str, str]], bytes]
+JSON = [("Content-Type", "application/json")]
+
+
+def read_body(service: Service, environ: Environ) -> bytes:
+    if environ.get("HTTP_CONTENT_ENCODING", "identity").lower() not in ("identity", "zstd"):
+        raise UnsupportedMediaType("Send the body without a Content-Encoding.")
+    limit, stream = service.config.max_bytes, environ["wsgi.input"]
+    if (get_content_length(environ) or 0) <= limit:
+        # Werkzeug silently cuts a chunked body at its limit, so let it read one byte more.
+        is_held = "wsgi.input_terminated" in environ and isinstance(stream, io.BytesIO)
+        body: bytes = (stream if is_held else get_input_stream(environ, max_content_length=limit + 1)).read()
+        if len(body) <= limit:
+            return body
+    raise RequestEntityTooLarge(f"The request is over the limit of {service.config.max_size} MB.")
+
+
+def raw_message(body: bytes) -> bytes:
+    if not body:
+        raise BadRequest("The body is empty. Send the message, with curl as --data-binary @FILE.")
+    return body
+
+
+def is_json(environ: Environ) -> bool:
+    kind: str = environ.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
+    return kind.startswith("application/") and kind.endswith(("/json", "+json"))
+
+
+def error_reply(service: Service, error: Exception) -> Reply:
+    """A fault of ours is a 503, because mail servers and providers try that again."""
+    status, reason, headers = 400, str(error), JSON
+    if isinstance(error, HTTPException):
+        status, reason = error.code or 500, str(error.description)
+        headers = JSON + [header for header in error.get_headers() if header[0] != "Content-Type"]
+    elif not isinstance(error, ProtocolError):
+        service.fault("http", error)
+        status, reason = 503, reason if isinstance(error, SpamFilterError) else UNEXPLAINED_FAULT
+    return status, headers, json.dumps({"error": reason}).encode() + b"\n"

@@ -1,0 +1,117 @@
+"""What every front end shares: the one filter, the database, the log and the counters."""
+
+import contextlib
+import time
+import traceback
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from flask import current_app
+
+from spamfilter.config import Config
+from spamfilter.deciding.decision import NO_ENVELOPE, Decision, Envelope
+from spamfilter.deciding.filter import Filter
+from spamfilter.errors import ConfigError, ModelError, ProtocolError, SpamFilterError
+from spamfilter.labels import Label
+from spamfilter.servers import metrics
+from spamfilter.servers.log import log
+from spamfilter.sources.item import Mail
+
+if TYPE_CHECKING:
+    from spamfilter.learning.kept import Kept
+
+UNEXPLAINED_FAULT = "The service failed; its log says where."
+
+
+class Service:
+    """One for each worker process. Safe to use from several threads.
+
+    `spare_model` is a copy of the last good model, for a worker that starts beside a bad one.
+    """
+
+    def __init__(self, config: Config, spare_model: str | None = None) -> None:
+        self.config, self.token, self._spare_model = config, config.secret("token"), spare_model
+        self._filter = Filter(config, spare_model)
+        self._state = (self._filter.model.id, self._filter.problem)
+
+    @property
+    def filter(self) -> Filter:
+        """With the newest model and corrections."""
+        active = self._filter
+        active.refresh()
+        if (state := (active.model.id, active.problem)) != self._state:
+            self._state = state
+            log("model", model=active.model.id, path=active.path, problem=active.problem)
+            if self._spare_model and not active.problem:
+                with contextlib.suppress(ModelError):  # an older spare is no reason to fail a request
+                    active.model.save(self._spare_model)
+        return active
+
+    @cached_property
+    def kept(self) -> "Kept":
+        # The database layer is large, and a worker that only scores never needs it.
+        from spamfilter.learning.kept import Kept
+        from spamfilter.store.database import Database
+
+        if not self.config.uses_home:
+            raise ConfigError("this service has a model file and no --home, so it cannot learn")
+        return Kept(Database(self.config))
+
+    def decide(
+        self, raw: bytes, via: str, envelope: Envelope = NO_ENVELOPE, explain: bool = False
+    ) -> Decision:
+        """Decide, count and log."""
+        started = time.perf_counter()
+        result, reject, _ = decision = self.filter.decide(raw, envelope, explain)
+        seconds = time.perf_counter() - started
+        metrics.count_verdict(via, result.verdict, seconds)
+        said = {
+            "verdict": result.verdict,
+            "points": result.points,
+            "reject": reject or None,
+            "model": result.model,
+        }
+        log(
+            "scored", via=via, **said, bytes=len(raw), ms=round(seconds * 1000, 1), queue_id=envelope.queue_id
+        )
+        return decision
+
+    def try_to_decide(
+        self, raw: bytes, via: str, envelope: Envelope, explain: bool = False
+    ) -> Decision | None:
+        """None after a fault of ours, for the protocols that can then pass the message as unscanned."""
+        try:
+            return self.decide(raw, via, envelope, explain)
+        except Exception as error:
+            self.fault(via, error)
+            return None
+
+    def learn(self, raw: bytes, label: Label | None, via: str) -> bool:
+        """Durably take a correction (None forgets). True if it changed something."""
+        if not raw.strip():
+            raise ProtocolError("There is no message to learn.")
+        from spamfilter.learning.teaching import learn
+
+        changed = learn(self.kept.database, [Mail(via, raw, label)]) > 0
+        metrics.corrections.labels(via, label or "forget").inc()
+        log("learned", via=via, label=label or "forget", changed=changed)
+        return changed
+
+    def fault(self, via: str, error: BaseException) -> None:
+        """Log and count a failure of ours."""
+        metrics.faults.labels(via).inc()
+        log("fault", via=via, error=describe_fault(error))
+
+
+def describe_fault(error: BaseException) -> str:
+    """Our own errors are written for the admin. Any other may quote the mail, so only its place is told."""
+    if isinstance(error, SpamFilterError | OSError):
+        return str(error)
+    places = [f" at {frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    return type(error).__name__ + "".join(places[-1:])
+
+
+def current_service() -> Service:
+    """The service of the Flask app that is handling this request."""
+    found: Service = current_app.extensions["spamfilter"]
+    return found

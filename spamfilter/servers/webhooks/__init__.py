@@ -1,1 +1,0 @@
-"""The inbound webhooks: their settings and their routes."""

@@ -1,1 +1,0 @@
-"""The active model, what to do with a verdict, learning, retraining, delivery and IMAP."""
