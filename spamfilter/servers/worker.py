@@ -20,7 +20,9 @@ from spamfilter.servers.log import log
 _SCORING_THREADS = 4
 _WAITING_THREADS = 8
 # It takes every path that imports something on first use, which would otherwise stall a real request.
-_WARM_UP = b"Subject: =?utf-8?q?a?=\nContent-Type: text/html\n\n<p>Gr\xfc\xdfe aus K\xf6ln</p>"
+_WARM_UP = (
+    b"From: a@b.co.uk\nSubject: =?utf-8?q?a?=\nContent-Type: text/html\n\n<p>Gr\xfc\xdfe aus K\xf6ln</p>"
+)
 
 
 class Worker:
