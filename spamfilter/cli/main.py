@@ -55,7 +55,7 @@ def run() -> None:
     # Messages are spread over processes, so a pool of BLAS threads would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage, and the last collection before exit frees nothing useful.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     code = _exit_code()
     gc.freeze()
     sys.exit(code)

@@ -1,13 +1,16 @@
 """The model and the corrections that are in force, and following them as they change."""
 
 import os
+from typing import TYPE_CHECKING
 
 from spamfilter.config import Config
-from spamfilter.deciding.fingerprints import Fingerprints
 from spamfilter.errors import ModelError, SpamFilterError
 from spamfilter.scoring.model import STARTER_PATH, Model
 from spamfilter.store import corrections_file
 from spamfilter.store.home import Home, file_version
+
+if TYPE_CHECKING:
+    from spamfilter.deciding.fingerprints import Fingerprints
 
 
 class Active:
@@ -59,5 +62,11 @@ class Active:
             and (version := file_version(self._home.corrections)) != self._corrections_version
         ):
             records, features_version = corrections_file.read(self._home)
-            self.fingerprints = Fingerprints(records, features_version) if len(records) else None
+            self.fingerprints = _fingerprints(records, features_version) if len(records) else None
             self._corrections_version = version
+
+
+def _fingerprints(records: corrections_file.Records, features_version: int) -> "Fingerprints":
+    from spamfilter.deciding.fingerprints import Fingerprints  # 3 ms, for hashlib
+
+    return Fingerprints(records, features_version)

@@ -21,7 +21,7 @@ class Filter(Active):
                 if match.is_itself:
                     result = corrections.taught(result, match.label, model)
                 else:
-                    result = restraints.near_copy(result, match, model)
+                    result = restraints.near_copy(result, match.label, match.is_campaign, model)
             result = restraints.cut_short(result, envelope)
             decisions.append(policy.tag_or_reject(result, model, self.config.reject_at))
         return decisions

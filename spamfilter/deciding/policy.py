@@ -14,7 +14,7 @@ def may_reject(model: Model, reject_at: float | None) -> bool:
 
 def tag_or_reject(result: Result, model: Model, reject_at: float | None) -> Decision:
     """A message that was read only in part, or is spam as a near copy alone, is never rejected."""
-    is_sure = result.points >= (reject_at or SPAM_POINTS) and not (result.truncated or result.restraint)
     unsure, spam = model.thresholds
-    reject = is_sure and may_reject(model, reject_at)
+    is_far_out = reject_at is not None and result.points >= reject_at
+    reject = is_far_out and not (result.truncated or result.restraint) and may_reject(model, reject_at)
     return Decision(result, reject, (SPAM_POINTS - UNSURE_POINTS) / (spam - unsure))

@@ -63,7 +63,7 @@ _FEW_CHARACTERS = 80
 
 def signs_of(message: Message, mailbox: str, hosts: set[str], visible: int) -> set[str]:
     """`mailbox` is its sender's, `hosts` are those of its links, and `visible` is its text's length."""
-    signs = {_OF_DEFECT[defect] for defect in message.defects}
+    signs = set(map(_OF_DEFECT.__getitem__, message.defects))
     for target, text in message.link_texts:
         if (named := _NAMED_HOST.match(text)) and site_of(named[1].lower()) not in map(
             site_of, hosts_of([target])

@@ -1,7 +1,8 @@
 """Hosts and mailboxes, from links and address headers however malformed."""
 
 import re
-from functools import cache
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 _LINK_HOSTS = re.compile(r"(?:[a-z]++:[/\\]*+|//)?(?>[^/\\?#@\n]*+@)*+([^/\\?#:\s]{0,100})[^\n]*+\n?")
@@ -25,16 +26,22 @@ def domain_of(header: str) -> str:
     return mailbox_of(header).rpartition("@")[2]
 
 
+@lru_cache(4096)
 def site_of(host: str) -> str:
     """The registered domain: `mail.example.co.uk` gives `example.co.uk`."""
     labels = host.split(".")
-    # The list takes 20 ms to load, and only countries' domains have registries below the top.
-    is_below_a_country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-1].isalpha()
-    return (is_below_a_country and _suffixes().privatesuffix(host)) or ".".join(labels[-2:])
+    # Only countries' domains have registries below the top.
+    is_below_a_country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-1].isalpha() and host.isascii()
+    return (is_below_a_country and _suffixes(labels[-1]).privatesuffix(host)) or ".".join(labels[-2:])
 
 
-@cache
-def _suffixes() -> Any:
-    from publicsuffixlist import PublicSuffixList
+@lru_cache(1000)
+def _suffixes(country: str) -> Any:
+    """One country's rules, since all of them take 20 ms to load."""
+    from publicsuffixlist import PSLFILE, PublicSuffixList
 
-    return PublicSuffixList(only_icann=True)
+    backwards = (
+        Path(PSLFILE).read_bytes().partition(b"===END ICANN")[0][::-1]
+    )  # so that a rule starts with it
+    rules = re.findall(rb"\n(%b\.[^\n]*)" % country[::-1].encode(), backwards)
+    return PublicSuffixList([rule[::-1] for rule in rules])

@@ -39,4 +39,4 @@ class Message(NamedTuple):
 
     @property
     def truncated(self) -> bool:
-        return Defect.PAST_LIMIT in self.defects
+        return bool(self.defects) and Defect.PAST_LIMIT in self.defects

@@ -60,17 +60,22 @@ class Result(NamedTuple):
     def to_json(self, source: str) -> dict[str, Any]:
         fields: dict[str, Any] = {
             "source": source,
-            "verdict": self.verdict.value,
+            "verdict": self.verdict,
             "margin": self.margin,
             "probability": self.probability,
             "points": self.points,
             "model": self.model,
-            "decided_by": self.decided_by.value,
+            "decided_by": self.decided_by,
         }
         if self.reasons is not None:
             fields["reasons"] = [reason._asdict() for reason in self.reasons]
-        marks = {"truncated": self.truncated, "learned": self.learned, "restraint": self.restraint}
-        return fields | {name: value for name, value in marks.items() if value}
+        if self.truncated:
+            fields["truncated"] = True
+        if self.learned:
+            fields["learned"] = True
+        if self.restraint:
+            fields["restraint"] = self.restraint
+        return fields
 
 
 def verdict_headers(result: Result | None) -> list[tuple[str, str]]:

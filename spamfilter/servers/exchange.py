@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from typing import Any
 
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, UnsupportedMediaType
@@ -13,15 +14,16 @@ from spamfilter.servers.service import UNEXPLAINED_FAULT, Service
 Environ = dict[str, Any]
 Reply = tuple[int, list[tuple[str, str]], bytes]
 JSON = [("Content-Type", "application/json")]
+_JSON_TYPE = re.compile(r"\s*application/(?:[^;]*\+)?json\s*(?:;|$)", re.IGNORECASE)
 
 
 def read_body(service: Service, environ: Environ) -> bytes:
     if environ.get("HTTP_CONTENT_ENCODING", "identity").lower() not in ("identity", "zstd"):
         raise UnsupportedMediaType("Send the body without a Content-Encoding.")
     limit, stream = service.config.max_bytes, environ["wsgi.input"]
-    if (get_content_length(environ) or 0) <= limit:
+    is_held = isinstance(stream, io.BytesIO) and "wsgi.input_terminated" in environ
+    if is_held or (get_content_length(environ) or 0) <= limit:
         # Werkzeug silently cuts a chunked body at its limit, so let it read one byte more.
-        is_held = "wsgi.input_terminated" in environ and isinstance(stream, io.BytesIO)
         body: bytes = (stream if is_held else get_input_stream(environ, max_content_length=limit + 1)).read()
         if len(body) <= limit:
             return body
@@ -35,8 +37,7 @@ def raw_message(body: bytes) -> bytes:
 
 
 def is_json(environ: Environ) -> bool:
-    kind: str = environ.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
-    return kind.startswith("application/") and kind.endswith(("/json", "+json"))
+    return bool(_JSON_TYPE.match(environ.get("CONTENT_TYPE", "")))
 
 
 def error_reply(service: Service, error: Exception) -> Reply:
