@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -54,7 +54,7 @@ def _off(help: str) -> Any:
     return _value("", help, False, _switch)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Config:
     """`reject_at` is --reject-at, $SPAMFILTER_REJECT_AT and reject_at. A secret also has a `_file` form."""
 
@@ -134,7 +134,8 @@ def load_config(**flags: object) -> Config:
     home = os.path.abspath(os.path.expanduser(values.get("home") or _default_home()))
     if uses_home and (in_file := _read_file(os.path.join(home, "config.toml"))):
         values, origins = _merged([in_file, *layers])
-    return replace(Config(**values), home=home, uses_home=uses_home, origins=origins)
+    values["home"] = home
+    return Config(**values, uses_home=uses_home, origins=origins)
 
 
 def flag_of(key: str) -> str:
