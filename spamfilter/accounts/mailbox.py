@@ -12,6 +12,7 @@ from spamfilter.accounts.memory import Listing, Memory, Place, Sighting, Stage
 from spamfilter.deciding.filter import Filter
 from spamfilter.deciding.policy import HAM_TO_REJECT
 from spamfilter.errors import SourceError, TrainingError
+from spamfilter.fitting.giveaways import giveaways
 from spamfilter.labels import Label, Verdict
 from spamfilter.learning.kept import Kept
 from spamfilter.learning.retraining import train_home
@@ -97,7 +98,11 @@ class Mailbox:
                 mails = itertools.chain([first], mails)
                 force = self._config.imap_force
                 trained = train_home(self._database, mails, lambda same: same, force=force, reason="imap")
-                for line in (*trained.notes, f"Model {trained.model.id} is active."):
+                for line in (
+                    *trained.notes,
+                    *giveaways(trained.corpus),
+                    f"Model {trained.model.id} is active.",
+                ):
                     self._report(line)
             stage = Stage.DONE
         except ModelRefused:

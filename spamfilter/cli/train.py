@@ -13,6 +13,7 @@ from spamfilter.cli.settings import Amend, settings_options
 from spamfilter.cli.summary import say_forecast, say_what_was_read
 from spamfilter.config import Config
 from spamfilter.fitting.corpus import Corpus
+from spamfilter.fitting.giveaways import giveaways
 from spamfilter.learning.vetting import not_swapped
 from spamfilter.scoring.container import MAGIC
 from spamfilter.scoring.settings import Settings
@@ -109,7 +110,7 @@ def command(
     finally:
         show_progress()
     say_forecast(model, path, corpus)
-    if notes:
+    if notes := notes + giveaways(corpus):
         say()
     for note in notes:
         say(note)

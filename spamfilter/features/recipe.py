@@ -12,6 +12,8 @@ class Recipe(NamedTuple):
     window: int = 4000  # bytes of text that become features: the end of a longer one is mostly footers
     longest_subject: int = 300  # more would let a subject crowd out the text
     reads_footers: bool = True  # a list's footer vouches for its spam, but a pitch can be dressed as one
+    has_readings: bool = True  # a pitch can lie in an attachment, an alternative or above a long quotation
+    other_readings_less: float = 0.15  # a part of honest mail strays further than the whole does
     stretch_bytes: int = 500  # twice this lets half of short pitches through
     one_sided_power: float = 0.4  # a feature weighs more the more it belongs to one class,
     rarity_power: float = 0.85  # and the rarer it is
@@ -24,4 +26,6 @@ class Recipe(NamedTuple):
 
 
 RECIPE = Recipe()
-FIRST_RECIPE = Recipe(version=1, reads_footers=False, floor=0.34)  # its models do not store it
+FIRST_RECIPE = Recipe(
+    version=1, reads_footers=False, has_readings=False, floor=0.34
+)  # its models do not store it

@@ -2,7 +2,9 @@
 
 import re
 
+from spamfilter.features.brands import poses_as_brand
 from spamfilter.mail.addresses import domain_of, hosts_of, site_of
+from spamfilter.mail.links import target_of
 from spamfilter.mail.message import Defect, Message
 
 # Each has the bucket of its position to itself, so new ones go at the end.
@@ -43,13 +45,6 @@ _OPEN_HOSTS = (
     ".weebly.com", ".wixsite.com", ".duckdns.org", ".ipfs.io", ".dweb.link", ".digitaloceanspaces.com",
     ".linodeobjects.com",
 )  # fmt: skip
-_BRANDS = {
-    "adobe", "amazon", "apple", "barclays", "binance", "bradesco", "coinbase", "correios", "costco", "dhl",
-    "disney", "docusign", "dpd", "dropbox", "ebay", "facebook", "fedex", "hsbc", "icloud", "ikea",
-    "instagram", "ledger", "lidl", "mastercard", "mcafee", "metamask", "microsoft", "netflix", "norton",
-    "paypal", "postnl", "ripple", "santander", "sparkasse", "spotify", "trezor", "ups", "usps", "walmart",
-    "wetransfer", "whatsapp",
-}  # fmt: skip
 _NAME_WORD = re.compile(r"[a-z]{3,}")
 _NAMED_DOMAIN = re.compile(r"\b[\w-]{1,60}+\.(?:com|net|org)\b")
 _NAMED_HOST = re.compile(r"\s*+(?:https?://|(?=www\.))([\w-]++(?>\.[\w-]++)++)", re.IGNORECASE)
@@ -63,10 +58,10 @@ _FEW_CHARACTERS = 80
 
 def signs_of(message: Message, mailbox: str, hosts: set[str], visible: int) -> set[str]:
     """`mailbox` is its sender's, `hosts` are those of its links, and `visible` is its text's length."""
-    signs = set(map(_OF_DEFECT.__getitem__, message.defects))
+    signs = {_OF_DEFECT[defect] for defect in message.defects if defect in _OF_DEFECT}
     for target, text in message.link_texts:
         if (named := _NAMED_HOST.match(text)) and site_of(named[1].lower()) not in map(
-            site_of, hosts_of([target])
+            site_of, hosts_of([target_of(target)])
         ):
             signs.add("link text names another host")
     if len(message.hidden_text) > _LONGEST_PREHEADER:
@@ -104,7 +99,7 @@ def _add_sender_signs(headers: dict[str, str], mailbox: str, hosts: set[str], si
     words = _NAME_WORD.findall(name)
     if "." in name and (named := _NAMED_DOMAIN.search(name)) and named[0].partition(".")[0] not in domain:
         signs.add("sender's name shows another domain")
-    elif (brands := _BRANDS.intersection(words)) and not any(brand in site for brand in brands):
+    elif poses_as_brand(name, site):
         signs.add("sender's name shows a brand that the domain lacks")
     elif hosts and words and not links_home and not any(word in mailbox for word in words):
         signs.add("sender's name and links are foreign to the domain")

@@ -11,14 +11,13 @@ _WORDS_PER_BYTE = 0.18
 
 def stretches(text: str, tokens: Tokens, options: FeatureOptions) -> list[Vector]:
     """A vector for each stretch of all of `text`, with the message's subject, facts and signs beside it."""
-    window, size = options.recipe.window, options.recipe.stretch_bytes
-    is_all_tokenised = len(text) <= 2 * window and len(tokens.text) < window
-    folded = tokens.text if is_all_tokenised else b" ".join(lower(plain_bytes(text, set())).split())
+    size = options.recipe.stretch_bytes
+    folded = tokens.text if tokens.is_whole else b" ".join(lower(plain_bytes(text, set())).split())
     hashes = four_grams(folded) if tokens.styles else hash_words(words_of(folded, options))
     size = size if tokens.styles else round(size * _WORDS_PER_BYTE)
-    if is_all_tokenised and len(hashes) < 1.25 * size:
+    if not len(hashes) or (tokens.is_whole and len(hashes) < 1.25 * size):
         return []
-    size = min(size, len(hashes)) or 1
+    size = min(size, len(hashes))
     last = (len(hashes) - 1) // size * size
     body = spread(np.concatenate((hashes[:last], hashes[-size:])), options).reshape(-1, size)
     head = buckets(Tokens(tokens.signs, tokens.facts, tokens.subject, b"", tokens.styles[1:]), options)

@@ -11,6 +11,7 @@ from spamfilter.errors import SpamFilterError
 from spamfilter.features.facts import facts
 from spamfilter.features.hashing import Hashes, four_grams, hash_pairs, hash_words
 from spamfilter.features.lists import as_posted
+from spamfilter.features.readings import readings
 from spamfilter.features.recipe import RECIPE, Recipe
 from spamfilter.features.signs import SIGNS, signs_of
 from spamfilter.features.text import blank_punctuation, excerpt, lower, plain_bytes, shape
@@ -48,6 +49,7 @@ class Tokens(NamedTuple):
     words: bytes  # with spaces between them
     styles: tuple[bytes, ...]  # more to take n-grams from, in the order of STYLES
     subject: bytes = b""  # folded
+    is_whole: bool = True  # whether `text` has all of the body
 
 
 class Vector(NamedTuple):
@@ -60,6 +62,7 @@ def tokenise(message: Message, options: FeatureOptions) -> Tokens:
     signs: set[str] = set()
     subject = plain_bytes(message.subject, signs)[: options.recipe.longest_subject]
     body = excerpt(message.text, signs, options.recipe.window)
+    is_whole = len(message.text) <= 2 * options.recipe.window and len(body) < options.recipe.window
     plain = b" %b\n%b " % (subject, body)
     text, subject = lower(plain), lower(subject)
     headers, hosts = message.headers, message.link_hosts
@@ -78,7 +81,7 @@ def tokenise(message: Message, options: FeatureOptions) -> Tokens:
             shape(plain).translate(_SALTS[0]),
             addresses.encode(errors="replace").translate(_SALTS[1]),
         )
-    return Tokens(sorted(signs), found, text, words, styles, subject)
+    return Tokens(sorted(signs), found, text, words, styles, subject, is_whole)
 
 
 def words_of(folded: bytes, options: FeatureOptions) -> bytes:
@@ -111,7 +114,7 @@ def spread(hashes: Hashes, options: FeatureOptions) -> Hashes:
 
 
 def vectorise(message: Message, options: FeatureOptions) -> Vector:
-    return to_vector(buckets(tokenise(message, options), options), options)
+    return to_vector(buckets(tokenise(readings(message, options.recipe)[0], options), options), options)
 
 
 def to_vector(found: Hashes, options: FeatureOptions) -> Vector:

@@ -1,21 +1,24 @@
 """Labelled mail as vectors: each message once, and each class oldest first."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spamfilter.features.readings import most_like_spam, readings
+from spamfilter.features.recipe import RECIPE
 from spamfilter.features.scripts import scripts_of
 from spamfilter.features.similarity import SKETCH_SIZE, bands, sketch_of_vector
 from spamfilter.features.vectorise import FeatureOptions, Vector, buckets, to_vector, tokenise
 from spamfilter.labels import Label
 from spamfilter.mail.addresses import mailbox_of
 from spamfilter.mail.headers import arrival
-from spamfilter.mail.identity import id_of
+from spamfilter.mail.identity import id_of, unwrapped
+from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
 from spamfilter.parallel import batches, map_in_order
 from spamfilter.scoring.model import Model, Scorer
@@ -23,6 +26,7 @@ from spamfilter.sources.item import Mail
 
 Progress = Callable[[str], None]
 Rows = NDArray[np.intp]
+_SPECIMENS = 5
 
 
 class Example(NamedTuple):
@@ -40,6 +44,7 @@ class Example(NamedTuple):
     bands: Sequence[int] = ()  # shared with its near copies
     sender: str = ""
     scripts: frozenset[str] = frozenset()
+    other_readings: Sequence[Vector] = ()
 
     @classmethod
     def of(cls, vector: Vector, **about: Any) -> "Example":
@@ -60,6 +65,9 @@ class Corpus:
     examples: list[Example]
     duplicates: int = 0
     conflicts: list[str] = field(default_factory=list)
+    specimens: Mapping[Label | None, list[Message]] = field(
+        default_factory=dict
+    )  # a few, to name features by
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -99,7 +107,14 @@ def collect(
     kept: dict[int, Example] = {}
     conflicts: dict[int, str] = {}
     read = duplicates = 0
-    groups = batches(mails, lambda mail: len(mail.raw))
+    specimens: dict[Label | None, list[Message]] = {}
+
+    def noting(mail: Mail) -> Mail:
+        if len(seen := specimens.setdefault(mail.label, [])) < _SPECIMENS:
+            seen.append(readings(parse(unwrapped(mail.raw)), features.recipe)[0])
+        return mail
+
+    groups = batches(map(noting, mails), lambda mail: len(mail.raw))
     for batch in map_in_order(partial(_examples, features), groups, jobs, meanwhile):
         for example in batch:
             first = kept.setdefault(example.id, example)
@@ -111,7 +126,7 @@ def collect(
         if progress:
             progress(f"Read {read:,} messages")
     examples = [example for example in kept.values() if example.id not in conflicts]
-    return Corpus(features, list(_in_order(examples)), duplicates, list(conflicts.values()))
+    return Corpus(features, list(_in_order(examples)), duplicates, list(conflicts.values()), specimens)
 
 
 def margins(model: Model, corpus: Corpus) -> NDArray[np.float64]:
@@ -119,7 +134,15 @@ def margins(model: Model, corpus: Corpus) -> NDArray[np.float64]:
 
 
 def margins_of(scorer: Scorer, examples: list[Example]) -> NDArray[np.float64]:
-    return np.array(scorer.margins(example.vector for example in examples), np.float64)
+    """Of each message's most spam-like reading, as when it is scored."""
+    margins = np.array(scorer.margins(example.vector for example in examples), np.float64)
+    others = iter(scorer.margins(vector for example in examples for vector in example.other_readings))
+    for row, example in enumerate(examples):
+        if example.other_readings:
+            margins[row] = most_like_spam(
+                [margins[row], *islice(others, len(example.other_readings))], RECIPE
+            )[1]
+    return margins
 
 
 def _examples(features: FeatureOptions, mails: list[Mail]) -> list[Example]:
@@ -130,19 +153,23 @@ def _examples(features: FeatureOptions, mails: list[Mail]) -> list[Example]:
 
 
 def example_of(mail: Mail, features: FeatureOptions) -> Example:
-    message = parse(mail.raw)
+    raw = unwrapped(mail.raw)
+    message, *others = readings(parse(raw), features.recipe)
     tokens = tokenise(message, features)
     vector = to_vector(buckets(tokens, features), features)
     is_long_enough = len(vector.indices) >= 4 * SKETCH_SIZE
     return Example.of(
         vector,
         source=mail.source,
-        id=mail.id or id_of(mail.raw),
+        id=mail.id or id_of(raw),
         is_spam=mail.label is Label.SPAM,
-        arrival=arrival(mail.raw),
+        arrival=arrival(raw),
         bands=bands(sketch_of_vector(vector.indices, features.bits)) if is_long_enough else (),
         sender=mailbox_of(message.headers.get("from", "")),
         scripts=scripts_of(tokens.text),
+        other_readings=[
+            to_vector(buckets(tokenise(other, features), features), features) for other in others
+        ],
     )
 
 

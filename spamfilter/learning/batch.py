@@ -11,7 +11,7 @@ from spamfilter.errors import TrainingError
 from spamfilter.labels import Label
 from spamfilter.mail.addresses import domain_of
 from spamfilter.mail.headers import normalised, read_head
-from spamfilter.mail.identity import id_of, slim
+from spamfilter.mail.identity import id_of, slim, unwrapped
 from spamfilter.parallel import batches, map_in_order
 from spamfilter.sources.item import Mail
 from spamfilter.store.messages import Standing, StoredMail
@@ -20,7 +20,7 @@ from spamfilter.store.messages import Standing, StoredMail
 def for_keeping(mail: Mail) -> StoredMail:
     if mail.label is None:
         raise TrainingError(f"{mail.source} is labelled neither ham nor spam")
-    raw = slim(mail.raw)
+    raw = slim(unwrapped(mail.raw))
     plain = normalised(raw)
     fields, body = read_head(plain, 0, len(plain))
     sender = domain_of(fields.get("from", ""))

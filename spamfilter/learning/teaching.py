@@ -8,7 +8,7 @@ from spamfilter.errors import SourceError
 from spamfilter.labels import Label
 from spamfilter.learning.batch import for_keeping
 from spamfilter.learning.kept import Kept
-from spamfilter.mail.identity import id_of
+from spamfilter.mail.identity import id_of, unwrapped
 from spamfilter.mail.parse import parse
 from spamfilter.sources.item import Mail
 from spamfilter.store import messages, set_aside
@@ -44,6 +44,9 @@ def review_corrections(database: Database, senders: Container[int] | None = None
         sender_of, aside = messages.senders_of_corrections(connection), set_aside.read(connection)
     for short_id, sender in sender_of.items():
         if (senders is None or sender in senders) and (mail := Kept(database).message(short_id)):
+            if (new_id := id_of(mail.raw)) != short_id:  # a later release reads some odd mail otherwise
+                with database.writing() as connection:
+                    mail = messages.with_new_id(connection, mail, new_id)
             # The copies of spam that is set aside would bring the harm back.
             record = _record(database, mail, not aside.get(short_id) is mail.label is Label.SPAM)
             with database.writing() as connection:
@@ -56,7 +59,7 @@ def _lesson(database: Database, mail: Mail) -> _Lesson:
     if not mail.raw or mail.raw.isspace():
         raise SourceError(f"{mail.source or 'the message'} is empty")
     if mail.label is None:
-        return id_of(mail.raw)
+        return id_of(unwrapped(mail.raw))
     stored = for_keeping(mail)
     return stored, _record(database, stored)
 

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 _LINK_HOSTS = re.compile(r"(?:[a-z]++:[/\\]*+|//)?(?>[^/\\?#@\n]*+@)*+([^/\\?#:\s]{0,100})[^\n]*+\n?")
-_MAILBOX = re.compile(r"""(?<![^\s<>,;:"'(@])[^\s<>,;:"'(@]++@[\w.-]++""")
+_NO_HOST = re.compile(r"^(?:tel|fax|sms|callto|facetime|whatsapp|skype|geo):.*", re.MULTILINE)
+_MAILBOX = re.compile(r"""(?<![^\s<>,;:"(@])'*+([^\s<>,;:"(@]++@[\w.-]++)""")
+_QUOTED_OR_COMMENT = re.compile(r""""(?>[^"\\]|\\.)*+"(?!@)|\((?>[^()\\]|\\.|\([^()]*+\))*+\)""")
 
 
 def hosts_of(links: list[str]) -> set[str]:
-    return set(_LINK_HOSTS.findall("\n".join(links).lower())) - {""} if links else set()
+    return set(_LINK_HOSTS.findall(_NO_HOST.sub("", "\n".join(links).lower()))) - {""} if links else set()
 
 
 def mailbox_of(header: str) -> str:
@@ -18,8 +20,10 @@ def mailbox_of(header: str) -> str:
 
     `email.utils.parseaddr` finds none in an eighth of phishing, and takes twelve times as long.
     """
+    if header[-1:] != ">" and "@" in (bare := _QUOTED_OR_COMMENT.sub(" ", header[:1000])):
+        header = bare
     found = _MAILBOX.search(header, max(header.rfind("<"), 0))
-    return found[0].lower() if found else ""
+    return found[1].lower() if found else ""
 
 
 def domain_of(header: str) -> str:

@@ -10,11 +10,16 @@ import webencodings
 _MAIL_ONLY_CODECS = {"utf-7": "utf-7", "iso-2022-kr": "iso2022_kr", "hz-gb-2312": "hz"}
 _UNLABELLED_CODECS = ["cp1252", "gb18030", "cp949", "cp932", "euc_jp", "big5", "koi8_r", "cp1251", "utf_16"]
 _BASE64_FOOTER = re.compile(rb"\n(?:--|__|\r?\n[^ \n]++ \S)")
+_BLANKS_AFTER_SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
+_ISO_2022 = re.compile(rb"\x1b\$([@AB]|\([CD]|\)[AC])")
+_TOP_BIT = bytes(byte | 128 if 32 < byte < 127 else byte for byte in range(256))
 _MAX_BASE64_RUNS = 1000
 _lookup = lru_cache(100)(webencodings.lookup)
 
 
 def to_text(data: bytes, charset: str = "") -> str:
+    if b"\x1b" in data and (designation := _ISO_2022.search(data)):  # whatever its label says
+        return _from_iso_2022(data, designation[1])
     if charset in _MAIL_ONLY_CODECS:
         return data.decode(_MAIL_ONLY_CODECS[charset], "replace")
     if charset and (encoding := _lookup(charset)):
@@ -30,9 +35,24 @@ def to_text(data: bytes, charset: str = "") -> str:
         )
 
 
+def _from_iso_2022(data: bytes, designation: bytes) -> str:
+    if designation == b")C":
+        return data.decode("iso2022_kr", "replace")
+    if designation != b")A":
+        return data.decode("iso2022_jp_ext" if b"\x1b(I" in data else "iso2022_jp_2", "replace")
+    # Python lacks ISO-2022-CN. Between SO and SI it is GB2312 without the top bits.
+    pieces = data.replace(b"\x1b$)A", b"").split(b"\x0e")
+    runs = (run.partition(b"\x0f") for run in pieces[1:])
+    return b"".join([pieces[0], *(wide.translate(_TOP_BIT) + rest for wide, _, rest in runs)]).decode(
+        "gb18030", "replace"
+    )
+
+
 def undo_transfer_encoding(data: bytes, encoding: str) -> bytes:
     if encoding == "quoted-printable":
-        return binascii.a2b_qp(data)
+        return binascii.a2b_qp(
+            _BLANKS_AFTER_SOFT_BREAK.sub(b"=", data) if b"= " in data or b"=\t" in data else data
+        )
     if encoding != "base64":
         return data
     footer = b""
@@ -52,7 +72,11 @@ def _decode_base64_run(run: bytes) -> bytes:
 def header_text(field: str, charset: str = "") -> str:
     """Raw bytes that are not UTF-8 are taken to be in `charset`, the body's."""
     if "=?" not in field:
-        return field if field.isascii() else _raw_header_text(field.encode("latin-1"), charset)
+        return (
+            field
+            if field.isascii() and "\x1b" not in field
+            else _raw_header_text(field.encode("latin-1"), charset)
+        )
     value = b" ".join(field.encode("latin-1").split())
     from email.errors import HeaderParseError
     from email.header import decode_header
@@ -74,6 +98,6 @@ def header_text(field: str, charset: str = "") -> str:
 
 def _raw_header_text(value: bytes, charset: str) -> str:
     try:
-        return value.decode()
+        return to_text(value) if b"\x1b" in value else value.decode()
     except UnicodeDecodeError:
         return to_text(value, charset)

@@ -9,6 +9,7 @@ _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From \S++ [^\n]*\d:\d\d[^\n]*+\n|F
 _BLOCK = re.compile(rb"(?>[!-9;-~]++:[^\n]*+\n?(?>[ \t][^\n]*+\n?)*+)*+(\r?\n)?")
 _MIME_FIELD = re.compile(rb"\n(?:content-t[\w-]++|mime-version|message-id|received)[ \t]*+:", re.I)
 _PARAMETER = re.compile(r"""[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)|([^;]*+))""", re.ASCII)
+_COMMENT = re.compile(r"""("[^"]*+"?|name=[^";]++|boundary=[^\s";]++)|\((?>[^()\\]|\\.)*+\)""", re.IGNORECASE)
 # No pasted text starts with the first kind of field. It might with one of the second.
 _SURE_NAMES = frozenset(("subject", "content-type", "message-id", "mime-version"))
 _LIKELY_NAME = re.compile(
@@ -89,17 +90,25 @@ def looks_like_mail(head: bytes) -> bool:
     return is_mail_head(fields, head, 0, body)
 
 
+def without_comments(value: str) -> str:
+    """Parentheses that are quoted, or that touch an unquoted value such as a file's name, are no comment."""
+    for _ in range(3 if "(" in value else 0):  # they nest
+        value = _COMMENT.sub(lambda found: found[1] or " ", value)
+    return value
+
+
 def parameters(value: str) -> dict[str, str]:
     """The parameters of a MIME field. RFC 2231 pieces are joined, and rewritten as an encoded word."""
     found: dict[str, str] = {}
-    extended: dict[str, str] = {}
+    extended: dict[str, dict[int, str]] = {}
     for name, star, quoted, bare in _PARAMETER.findall(value):
         name, text = name.lower(), quoted or bare.rstrip(" ")
         if star:
-            extended[name] = extended.get(name, "") + text
+            extended.setdefault(name, {}).setdefault(int(star.strip("*")[:9] or 0), text)
         else:
             found.setdefault(name, text)
-    for name, text in extended.items():
+    for name, pieces in extended.items():
+        text = "".join(pieces[number] for number in sorted(pieces))
         if text.count("'") >= 2:
             charset, _, text = text.split("'", 2)
             if name.endswith("name"):

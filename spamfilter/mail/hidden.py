@@ -1,39 +1,37 @@
-"""Finds the HTML that a reader cannot see, so that it cannot outweigh what they can."""
+"""Finds the HTML that a reader cannot see, so that it cannot outweigh what they can.
+
+Where clients differ it counts as hidden. That is safe, since hidden text is also judged by itself.
+"""
 
 import re
 from collections.abc import Iterator
 
+from spamfilter.mail.colours import camouflaged_tags
+from spamfilter.mail.styles import MAX_TAGS_WALKED, TAG, VOID_TAGS, StyleSheet, uses_of
+
 _FLAGS = re.ASCII | re.IGNORECASE
 _ZERO = r"0(?:\.0\d*+)?(?![.\d])"
-_WHITE = r"(?:#f[a-f]f[a-f]f[a-f]|#fff|white|rgb\(\s*+255,\s*+255,\s*+255)\b"
+_THIN = r"[0-3](?:\.\d*+)?(?:p[xt]|(?![\w.%]))|0(?:\.0\d*+)?(?![.\d])"
 _TINY = rf"(?:{_ZERO}|0?\.\d++p|[12](?:\.\d++)?p[xt])"
 # These start at the colon because a search for one literal character is many times faster.
 _GONE = (
-    rf":(?:(?<=display:)\s*+none|(?<=opacity:)\s*+{_ZERO}|(?<= :)(?<=display :)\s*+none"
-    rf"|(?:(?<=[^-]height:)|(?<=max-height:)|(?<=max-width:))\s*+{_ZERO}(?=[^<>{{}}]{{0,300}}overflow:\s*+hidden)"
-    rf"|(?<=overflow:)\s*+hidden(?=[^<>{{}}]{{0,300}}(?:max-|[^-])height:\s*+{_ZERO})"
-    r"|(?:(?<=left:)|(?<=top:)|(?<=indent:))\s*+-\d{4})"
+    rf":(?:(?<=display:)\s*+none|(?<=opacity:)\s*+(?:{_ZERO}|\.0)|(?<= :)(?<=display :)\s*+none"
+    rf"|(?:(?<=[^-]height:)|(?<=max-height:)|(?<=[^-]width:)|(?<=max-width:))\s*+(?:{_THIN})"
+    r"(?=[^<>{}]{0,300}overflow(?:-.)?:\s*+hidden)"
+    rf"|(?<=overflow:)\s*+hidden(?=[^<>{{}}]{{0,300}}(?:max-|[^-])(?:height|width):\s*+(?:{_THIN}))"
+    r"|(?:(?<=left:)|(?<=top:)|(?<=right:)|(?<=indent:))\s*+-(?:\d{4}|[3-9]\d\d|\d\d+(?:r?em|v))"
+    r"|(?<=clip:)\s*+rect\((?:[01](?:px)?[, ]*+){4}\)|(?<=clip-path:)\s*+(?:inset\((?:50|100)%|circle\(0)"
+    r"|(?<=transform:)\s*+(?:scale[xy]?\(0\)|translatex?\(-\d{3})|(?<=mso-hide:)\s*+all)"
 )
 _FADED = rf":(?:(?<=font-size:)\s*+{_TINY}|(?<=visibility:)\s*+hidden|(?<=[^-]color:)\s*+transparent)"
-_SUSPECT = re.compile(rf":(?=\s*+[-.012nht])(?:{_GONE[1:]}|{_FADED[1:]})", _FLAGS)
+_SUSPECT = re.compile(rf":(?=\s*+[-.0-3nhtarisc])(?:{_GONE[1:]}|{_FADED[1:]})", _FLAGS)
 _HIDDEN_ATTRIBUTE = re.compile(r"hidden(?<=[^:]\shidden)(?=[\s>=])")
-_WHITE_TEXT = re.compile(rf"""[:=](?<=[^-g]color.)["'\s]*+{_WHITE}""", _FLAGS)
-_BACKDROP = re.compile(
-    rf"""(?-i:[gG])(?:(?<=backg)round[\w-]{{0,12}}|(?<=bg)color)\s*+[:=]["'\s]*+(?!{_WHITE})""", _FLAGS
-)
 _IS_GONE = re.compile(_GONE, _FLAGS)
 _RESTORED = re.compile(r":(?:(?<=font-size:)|(?<=font:)|(?<=visibility:))|^<font[^>]*size", _FLAGS)
-_COLOURED = re.compile(r"[^-g]color\s*+[:=]|^<a\b", _FLAGS)
-_TAG = re.compile(r"<(/?)([a-zA-Z]\w*+)[^>]*+>?", re.ASCII)
-_STYLE_SHEET = re.compile(r"<style\b[^<>]*+>([^<]*+)", _FLAGS)
-_AT_RULE = re.compile(r"@[^{};@]*+\{(?>[^{}@]*+\{[^{}]*+\})*+")
-_SELECTOR = re.compile(r"[a-z]*+[.#]([\w-]++)", _FLAGS)
-_NAMES = re.compile(r"""=(?:(?<=\sclass=)|(?<=\sid=))(?:["']([^"'<>]*+)|([\w-]++))""", _FLAGS)
-_VOID = frozenset(("img", "br", "hr", "input", "meta", "link", "area", "col", "wbr"))
+_SHOWN_INLINE = re.compile(r"display:\s*+(?!none)", _FLAGS)
 _CLOSED_BY_SIBLING = frozenset(("p", "td", "tr", "li"))
-_MAX_TAGS_WALKED = 50_000
 
-_SHOWN, _FADE, _WHITE_OUT, _REMOVED = 0, 1, 2, 4
+_SHOWN, _FADE, _CAMOUFLAGED, _REMOVED = 0, 1, 2, 4
 
 
 def split_hidden(source: str) -> tuple[str, str]:
@@ -62,16 +60,14 @@ def _without_comments(source: str) -> str:
 class _Styles:
     def __init__(self, source: str) -> None:
         self.source = source
-        self.tags_left = _MAX_TAGS_WALKED
+        self.tags_left = MAX_TAGS_WALKED
         self.clues = [found.start() for found in _SUSPECT.finditer(source)]
-        self.hidden_names = _hidden_by_style_sheet(source) if self.clues else set()
-        if self.hidden_names:
-            self.clues += [found.start() for found in _NAMES.finditer(source) if self._is_hidden_name(found)]
+        self.sheet = StyleSheet(source)
+        hiding = {name for name, rule in self.sheet.rules.items() if self.clues and _SUSPECT.search(rule)}
+        self.clues += [found.start() for found in uses_of(hiding, source)]
         self.clues += [found.start() for found in _HIDDEN_ATTRIBUTE.finditer(source)]
-        # White text is certain to be invisible only on a page with no other background at all.
-        self.white_page = not _BACKDROP.search(source)
-        if self.white_page:
-            self.clues += [found.start() for found in _WHITE_TEXT.finditer(source)]
+        self.camouflaged = camouflaged_tags(source, self.sheet)
+        self.clues += [start + 2 for start, is_hidden in self.camouflaged.items() if is_hidden]
 
     def hidden_spans(self) -> Iterator[tuple[int, int]]:
         done = 0
@@ -80,7 +76,7 @@ class _Styles:
                 continue
             start = self.source.rfind("<", done, clue)
             done = clue
-            if start >= 0 and self.source.find(">", start, clue) < 0 and _TAG.match(self.source, start, clue):
+            if start >= 0 and self.source.find(">", start, clue) < 0 and TAG.match(self.source, start, clue):
                 spans, done = self._walk_element(start)
                 yield from spans
 
@@ -90,7 +86,7 @@ class _Styles:
         names: list[str] = []
         states = [_SHOWN]
         since = start
-        for tag in _TAG.finditer(self.source, start):
+        for tag in TAG.finditer(self.source, start):
             self.tags_left -= 1
             if self.tags_left < 0:
                 return spans, len(self.source)
@@ -99,12 +95,12 @@ class _Styles:
                 if name in names[-8:]:
                     while names.pop() != name:
                         pass
-                elif name not in _VOID and name != "p":  # it closes an ancestor, and so this element
+                elif name not in VOID_TAGS and name != "p":  # it closes an ancestor, and so this element
                     names.clear()
                 del states[len(names) + 1 :]
-            if not closing and name not in _VOID:
+            if not closing and name not in VOID_TAGS:
                 names.append(name)
-                states.append(self._state(tag[0], states[-1]))
+                states.append(self._state(tag, states[-1]))
             if before and not states[-1]:
                 spans.append((since, tag.start()))
             elif not before:
@@ -113,38 +109,23 @@ class _Styles:
                 return spans, tag.end()
         return ([*spans, (since, len(self.source))] if states[-1] else spans), len(self.source)
 
-    def _state(self, tag: str, inherited: int) -> int:
-        """A child can undo a tiny font or a white colour, but not its parent's removal."""
+    def _state(self, found: re.Match[str], inherited: int) -> int:
+        """A child can undo a tiny font or a colour, but not its parent's removal."""
+        tag, state = found[0], inherited
         if inherited & _REMOVED or " " not in tag:
             return inherited
-        state = inherited
-        if suspect := _SUSPECT.search(tag):
-            if _IS_GONE.search(tag, suspect.start()):
+        style = tag if not self.sheet.rules or _SHOWN_INLINE.search(tag) else self.sheet.applied_to(tag)
+        if suspect := _SUSPECT.search(style):
+            # Outlook's own button stands in a comment beside a link that is hidden from it.
+            if (gone := _IS_GONE.search(style, suspect.start())) and not (
+                found[2] == "a" and gone[0].endswith("all")
+            ):
                 return _REMOVED
-            state |= _FADE
-        elif state & _FADE and _RESTORED.search(tag):
+            state |= _FADE * (not gone)
+        elif state & _FADE and _RESTORED.search(style):
             state &= ~_FADE
-        if self.white_page and _COLOURED.search(tag):
-            state = state | _WHITE_OUT if _WHITE_TEXT.search(tag) else state & ~_WHITE_OUT
+        if found.start() in self.camouflaged:
+            state = state | _CAMOUFLAGED if self.camouflaged[found.start()] else state & ~_CAMOUFLAGED
         if " hidden" in tag and _HIDDEN_ATTRIBUTE.search(re.sub(r""""[^"]*"|'[^']*'""", "", tag)):
             return _REMOVED
-        if self.hidden_names and any(map(self._is_hidden_name, _NAMES.finditer(tag))):
-            return _REMOVED
         return state
-
-    def _is_hidden_name(self, attribute: re.Match[str]) -> bool:
-        return not self.hidden_names.isdisjoint((attribute[1] or attribute[2] or "").split())
-
-
-def _hidden_by_style_sheet(source: str) -> set[str]:
-    """Classes and ids that a style sheet removes on every screen, so not inside `@media`."""
-    names: set[str] = set()
-    for sheet in _STYLE_SHEET.findall(source):
-        if not _IS_GONE.search(sheet):
-            continue
-        for rule in _AT_RULE.sub("", sheet).split("}"):
-            selectors, _, declarations = rule.partition("{")
-            if _IS_GONE.search(declarations):
-                matches = (_SELECTOR.fullmatch(selector.strip()) for selector in selectors.split(","))
-                names.update(found[1] for found in matches if found)
-    return names

@@ -3,19 +3,21 @@
 import hashlib
 import re
 
-from spamfilter.mail.addresses import mailbox_of
-from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, Mime, Part
-from spamfilter.mail.parse import subject_of
+from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, OMITTED, Mime, Part
+from spamfilter.mail.parse import kept_form, read_attachments, subject_of
 
 # Relays change line ends and wrapping, and mbox quoting adds ">".
 _CHANGED_IN_TRANSIT = b" \t\r\n>"
-_OMITTED = re.compile(rb"omitted:([0-9a-f]{32})\s*+")
+# Stored ids rest on this, so it stays as it is when addresses come to be read better.
+_SENDER = re.compile(r"""(?<![^\s<>,;:"'(@])[^\s<>,;:"'(@]++@[\w.-]++""")
+_WRAPPED = re.compile(rb"x-spam-type=original[^\n]*+\n(?>[^\r\n][^\n]*+\n)*+\r?\n")
 
 
 def identity(raw: bytes) -> str:
     """A digest of the sender, the subject and every part. Message-ID is forgeable, and plays no part."""
     mime = Mime(raw)
-    sender = mailbox_of(mime.fields.get("from", ""))
+    found = _SENDER.search(author := mime.fields.get("from", ""), max(author.rfind("<"), 0))
+    sender = found[0].lower() if found else ""
     parts = mime.text_parts()
     read = set(parts)
     digests = [
@@ -31,18 +33,29 @@ def id_of(raw: bytes) -> int:
 
 
 def slim(raw: bytes) -> bytes:
-    """The message with a digest in place of each body that we never read: same identity, same features."""
+    """The message with a digest and the text in place of each attachment: same identity, same features."""
     mime = Mime(raw)
     read = set(mime.text_parts())
-    pieces, position = [], 0
+    pieces, position, opened = [], 0, read_attachments(mime)
     for part in mime.leaves:
         if part not in read and mime.raw.endswith((b"\n\n", b"\n\r\n"), 0, part.start):
             pieces += [
                 mime.raw[position : part.start],
                 f"omitted:{_attachment_digest(mime, part)}\n".encode(),
+                kept_form(opened[part]) if part in opened else b"",
             ]
             position = part.end
     return b"".join([*pieces, mime.raw[position:]])
+
+
+def unwrapped(raw: bytes) -> bytes:
+    """The original inside SpamAssassin's report. For labelled mail only, as a sender can fake that."""
+    if not (wrapper := _WRAPPED.search(raw, 0, 1 << 17)):
+        return raw
+    mime = Mime(raw)
+    start = wrapper.end() - (len(raw) - len(mime.raw))
+    inside = (mime.payload(part) for part in mime.containers + mime.leaves if part.start == start > 0)
+    return next(inside, b"") or raw
 
 
 def attached_messages(raw: bytes) -> list[bytes]:
@@ -57,7 +70,7 @@ def attached_messages(raw: bytes) -> list[bytes]:
 
 
 def _attachment_digest(mime: Mime, part: Part) -> str:
-    omitted = _OMITTED.fullmatch(mime.raw, part.start, part.end)
+    omitted = OMITTED.fullmatch(mime.raw, part.start, part.end)
     return omitted[1].decode() if omitted else _digest(mime, part)
 
 

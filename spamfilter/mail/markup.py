@@ -34,16 +34,18 @@ _MARKUP = re.compile(
 _REFERENCE = re.compile(
     r"""<(?:([aA])(?i:rea)?|[iI](?i:mg))\s"""
     r"""(?>[^<>=]*+=(?i:(?<!\shref=)(?<!\ssrc=))(?:"[^"<>]*+")?)*+"""
-    r"""[^<>=]*+=["'\s]*+([^\s"'<>]{0,200})[^>]*+>?"""
+    r"""[^<>=]*+=["'\s]*+([^\s"'<>]{0,500})[^>]*+>?"""
     r"""(?><(?i:b|u|span|font|strong)\b[^>]*+>?)*+([^<]{0,100})""",
     re.ASCII,
 )
+_QUOTATION = re.compile(r"""<(?:blockquote|div class=["']gmail_quote)""")
 _LONG_NUMBER = re.compile(r"&#(?=\d{9})0*+(\d{0,8})\d*+")
 
 
 class Page(NamedTuple):
     text: str
     hidden_text: str
+    quotation: str  # how the first quoted block begins
     links: list[tuple[str, str]]  # the target, and the text that stands for it
     images: list[str]
 
@@ -59,7 +61,9 @@ def read_html(source: str) -> Page:
             links.append((target, label))
         else:
             images.append(target)
-    return Page(_text(shown), hidden and _text(hidden), links, images)
+    quoted = _QUOTATION.search(shown) if "quote" in shown else None
+    quotation = _text(shown[quoted.start() : quoted.start() + 2000]).lstrip()[:60].rstrip() if quoted else ""
+    return Page(_text(shown), hidden and _text(hidden), quotation, links, images)
 
 
 def _text(source: str) -> str:

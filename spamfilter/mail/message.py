@@ -10,6 +10,7 @@ class Defect(Enum):
     PAST_LIMIT = auto()
     BROKEN_BOUNDARY = auto()
     BLANK_HTML = auto()
+    UNOPENED = auto()  # an attachment that could be read is past a limit
 
 
 class Attachment(NamedTuple):
@@ -17,11 +18,22 @@ class Attachment(NamedTuple):
     type: str
 
 
+class Enclosure(NamedTuple):
+    """What an attachment or a forwarded message says."""
+
+    text: str
+    links: list[str]
+    is_message: bool
+
+
 class Message(NamedTuple):
     headers: dict[str, str]  # allow-listed and decoded, by lower-case name
     subject: str  # without other filters' tags
     text: str
     hidden_text: str
+    quotation: str  # how the text that HTML marks as quoted begins
+    alternatives: list[str]  # the versions that most clients do not show
+    enclosures: list[Enclosure]
     links: list[str]
     link_texts: list[tuple[str, str]]  # a target, and the text that stands for it
     images: list[str]

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from spamfilter.mail import limits
 from spamfilter.mail.decoding import undo_transfer_encoding
-from spamfilter.mail.headers import Fields, is_mail_head, normalised, parameters, read_head
+from spamfilter.mail.headers import Fields, is_mail_head, normalised, parameters, read_head, without_comments
 from spamfilter.mail.message import Defect
 
 ATTACHED_MESSAGE_TYPES = ("message/rfc822", "message/global")
+# In a stored message, a digest stands for an attachment, with what was read from it.
+OMITTED = re.compile(rb"omitted:([0-9a-f]{32})\s*+(?:read:([\w+/=\s]*+))?")
 _TYPE = re.compile(r"""[\s"]*+([\w.+-]{1,40}/[\w.+-]{1,100})""", re.ASCII)
 _KEYWORD = re.compile(r"""[\s"']*+([^\s"';]{0,40})""")
 _DELIMITER_END = re.compile(rb"(--)?[ \t]*+\r?(?:\n|\Z)")
@@ -28,12 +30,16 @@ class Part(NamedTuple):
     name: str
     attached: bool
     in_alternative: bool
+    forwarded_at: int  # where the attached message that it lies in starts, or 0
     start: int
     end: int
 
     @property
     def is_text(self) -> bool:
         return not self.type or self.type.startswith(("text/", "message/"))
+
+
+_NO_PARENT = Part("", "", "", "", False, False, 0, 0, 0)
 
 
 class Mime:
@@ -48,7 +54,7 @@ class Mime:
         self.fields, body = self._read_head(0, len(raw))
         if not is_mail_head(self.fields, raw, 0, body):
             self.fields, body = {}, 0
-        self._add(self.fields, body, len(raw), depth=0, in_alternative=False)
+        self._add(self.fields, body, len(raw), 0, _NO_PARENT)
 
     def payload(self, part: Part) -> bytes:
         data = self.raw[part.start : part.end]
@@ -73,18 +79,20 @@ class Mime:
             self.defects.add(Defect.PAST_LIMIT)
         return fields, body
 
-    def _add(self, fields: Fields, start: int, end: int, depth: int, in_alternative: bool) -> None:
-        content_type = fields.get("content-type", "")
-        disposition = fields.get("content-disposition", "")
+    def _add(self, fields: Fields, start: int, end: int, depth: int, parent: Part) -> None:
+        default = ATTACHED_MESSAGE_TYPES[0] if parent.type == "multipart/digest" else ""
+        content_type = without_comments(fields.get("content-type", default))
+        disposition = without_comments(fields.get("content-disposition", ""))
         declared = _TYPE.match(content_type)
         options = parameters(f"{content_type};{disposition}")
         part = Part(
             declared[1].lower() if declared else "",
             _keyword(options.get("charset")),
-            _keyword(fields.get("content-transfer-encoding")),
+            _keyword(without_comments(fields.get("content-transfer-encoding", ""))),
             options.get("filename") or options.get("name", ""),
             _keyword(disposition) == "attachment",
-            in_alternative,
+            parent.in_alternative or parent.type == "multipart/alternative",
+            parent.forwarded_at or (parent.start if parent.type in ATTACHED_MESSAGE_TYPES else 0),
             start,
             end,
         )
@@ -101,8 +109,9 @@ class Mime:
         for child_start, child_end in children:
             child_fields, body = self._read_head(child_start, child_end)
             if not is_mail_head(child_fields, self.raw, child_start, body):
-                child_fields, body = {}, child_start
-            self._add(child_fields, body, child_end, depth + 1, part.type == "multipart/alternative")
+                has_blank_line = part.type == "multipart/digest" and not child_fields
+                child_fields, body = {}, body if has_blank_line else child_start
+            self._add(child_fields, body, child_end, depth + 1, part)
 
     def _may_open(self, part: Part, depth: int) -> bool:
         self._scan_bytes_left -= part.end - part.start

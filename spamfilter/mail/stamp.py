@@ -16,6 +16,12 @@ VERDICT_HEADER = "X-Spamfilter-Verdict"
 _NAME = r"x-spam(?:(?:filter)?-[!-9;-~]*+)?"
 _VERDICT_NAME = re.compile(_NAME, re.IGNORECASE)
 _VERDICT_FIELD = re.compile(rf"^{_NAME}[ \t]*+:[^\n]*+\n?(?>[ \t][^\n]*+\n?)*+".encode(), re.I | re.M)
+_AFTER_BARE_CR = re.compile(rf"\r(?={_NAME}[ \t]*+:)[^\r\n]*+".encode(), re.IGNORECASE)
+
+
+def without_smuggled(header: bytes) -> bytes:
+    """Some mail readers end a line at a bare CR, so a verdict can be forged inside another header."""
+    return _AFTER_BARE_CR.sub(b"", header)
 
 
 def is_verdict_header(name: str) -> bool:
@@ -34,7 +40,7 @@ def stamp(raw: bytes, headers: Iterable[tuple[str, str]]) -> bytes:
         return b"".join((raw[:start], ours, memoryview(raw)[start:]))
     blank = BLANK_LINE.search(raw, start)
     end = blank.start() + 1 if blank else len(raw)
-    head, forged = _VERDICT_FIELD.subn(b"", raw[start:end])
+    head, forged = _VERDICT_FIELD.subn(b"", without_smuggled(raw[start:end]))
     if head.startswith((b" ", b"\t")) or not (forged or looks_like_mail(raw[: end + 2])):
         ours += line_end  # bare text becomes the body, not a part of our last header
     return b"".join((raw[:start], ours, head, memoryview(raw)[end:]))

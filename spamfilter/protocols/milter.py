@@ -5,12 +5,13 @@ headers and body, and to wait for no reply until the message ends.
 """
 
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from spamfilter.deciding.decision import REJECTION, Decision
 from spamfilter.errors import ProtocolError
-from spamfilter.mail.stamp import is_verdict_header
+from spamfilter.mail.stamp import is_verdict_header, without_smuggled
 from spamfilter.scoring.result import verdict_headers
 
 _NEWEST_VERSION = 6
@@ -29,6 +30,7 @@ _STEP_FLAGS = {
 }
 _WANTED_FLAGS = sum(unsent | unanswered for unsent, unanswered in _STEP_FLAGS.values())
 _MAX_PACKET_BYTES = 2 * 1024 * 1024
+_MAX_HEADER_NAMES = 10_000
 _MAX_FORGED_HEADERS = 1000
 _NUMBER = struct.Struct("!I")
 _OPTIONS = struct.Struct("!III")
@@ -48,7 +50,7 @@ class Arrived(NamedTuple):
     raw: bytes
     whole: bool
     queue_id: str | None
-    forged: list[bytes]
+    forged: list[bytes]  # for each header to delete or change: its place, its name and what it is to hold
 
 
 class Session:
@@ -92,11 +94,7 @@ class Session:
         if decision and decision.reject:
             return packet(b"y", f"550 5.7.1 {REJECTION}\0".encode())
         # A header is named by its place among those of its name, so the last must go first.
-        seen: dict[bytes, int] = {}
-        deletions = []
-        for name in message.forged:
-            place = seen[name.lower()] = seen.get(name.lower(), 0) + 1
-            deletions.append(packet(b"m", _NUMBER.pack(place) + name + b"\0\0"))
+        deletions = [packet(b"m", change) for change in message.forged]
         ours = [
             f"{name}\0{value}\0".encode()
             for name, value in verdict_headers(decision.result if decision else None)
@@ -146,9 +144,13 @@ class Session:
                 self._queue_id = value[:64].decode("latin-1")
 
     def _keep_header(self, name: bytes, value: bytes) -> None:
+        key = name[:1000].lower()
         is_forged = name[:1] in b"xX" and is_verdict_header(name.decode("latin-1"))
-        if is_forged and len(self._forged) <= _MAX_FORGED_HEADERS:
-            self._forged.append(name[:1000])
+        kept = b"" if is_forged else without_smuggled(value)
+        if (is_forged or kept != value) and len(self._forged) <= _MAX_FORGED_HEADERS:
+            self._forged.append(_NUMBER.pack(self._places[key] + 1) + b"%b\0%b\0" % (name[:1000], kept))
+        if len(self._places) <= _MAX_HEADER_NAMES:
+            self._places[key] += 1
         self._keep(self._head, b"%b: %b\r\n" % (name, value))
 
     def _keep(self, part: bytearray, data: bytes) -> None:
@@ -160,11 +162,13 @@ class Session:
         message = Arrived(
             b"".join((self._head, b"\r\n", self._body)), self._whole, self._queue_id, self._forged
         )
+        lost_count = len(self._places) > _MAX_HEADER_NAMES and self._forged
         self._start_message()
-        return TRY_LATER if len(message.forged) > _MAX_FORGED_HEADERS else message
+        return TRY_LATER if lost_count or len(message.forged) > _MAX_FORGED_HEADERS else message
 
     def _start_message(self) -> None:
         self._head, self._body = bytearray(), bytearray()
         self._whole = True
         self._queue_id = None
         self._forged: list[bytes] = []
+        self._places: Counter[bytes] = Counter()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from spamfilter.deciding.decision import REJECTION, Decision
 from spamfilter.errors import ProtocolError
-from spamfilter.mail.stamp import is_verdict_header
+from spamfilter.mail.stamp import is_verdict_header, without_smuggled
 from spamfilter.protocols.documents import text_bytes
 from spamfilter.scoring.result import verdict_headers
 
@@ -18,7 +18,7 @@ ACCEPT = {"action": "accept"}
 class Hook(NamedTuple):
     raw: bytes
     queue_id: str | None
-    forged: Counter[str]
+    changes: list[dict[str, object]]  # that take forged verdicts out
 
 
 def read_hook(document: dict[str, Any]) -> Hook | None:
@@ -32,8 +32,7 @@ def read_hook(document: dict[str, Any]) -> Hook | None:
         case _:
             raise ProtocolError('"message" must have "headers" and "contents".')
     head = "".join(f"{name}: {value}\r\n" for name, value in fields)
-    forged = Counter(name.lower() for name, _ in fields if is_verdict_header(name))
-    return Hook(text_bytes(f"{head}\r\n{contents}"), _queue_id(document), forged)
+    return Hook(text_bytes(f"{head}\r\n{contents}"), _queue_id(document), _changes(fields))
 
 
 def reply(hook: Hook, decision: Decision | None) -> dict[str, object]:
@@ -41,17 +40,25 @@ def reply(hook: Hook, decision: Decision | None) -> dict[str, object]:
     if decision and decision.reject:
         response = {"status": 550, "enhanced_status": "5.7.1", "message": REJECTION}
         return {"action": "reject", "response": response}
-    # Changes apply in order, and a header is named by its place among those of its name.
-    deletions = [
-        {"type": "deleteHeader", "index": place, "name": name}
-        for name, count in hook.forged.items()
-        for place in range(count, 0, -1)
-    ]
     additions = [
         {"type": "addHeader", "name": name, "value": value}
         for name, value in verdict_headers(decision.result if decision else None)
     ]
-    return {**ACCEPT, "modifications": [*deletions, *additions]}
+    return {**ACCEPT, "modifications": [*hook.changes, *additions]}
+
+
+def _changes(fields: list[tuple[str, str]]) -> list[dict[str, object]]:
+    """They apply in order, and a header is named by its place among those of its name: so the last first."""
+    places: Counter[str] = Counter()
+    changes: list[dict[str, object]] = []
+    for name, value in fields:
+        places[name.lower()] += 1
+        header = {"index": places[name.lower()], "name": name.lower()}
+        if is_verdict_header(name):
+            changes.append({"type": "deleteHeader", **header})
+        elif (kept := without_smuggled(text_bytes(value))) != text_bytes(value):
+            changes.append({"type": "changeHeader", **header, "name": name, "value": kept.decode()})
+    return changes[::-1]
 
 
 def _field(header: object) -> tuple[str, str]:

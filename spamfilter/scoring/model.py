@@ -10,13 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spamfilter.errors import ModelError
+from spamfilter.features.readings import most_like_spam, readings
 from spamfilter.features.recipe import RECIPE
-from spamfilter.features.scripts import scripts_of
-from spamfilter.features.stretches import stretches
 from spamfilter.features.vectorise import (
     FeatureOptions,
-    Tokens,
-    Vector,
     buckets,
     to_vector,
     tokenise,
@@ -26,11 +23,11 @@ from spamfilter.labels import Verdict
 from spamfilter.mail.compose import as_raw
 from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
-from spamfilter.scoring import container
+from spamfilter.scoring import container, doubts
 from spamfilter.scoring.estimator import EstimatorScorer
 from spamfilter.scoring.linear import LinearScorer
 from spamfilter.scoring.lone_spam import NO_LONE_SPAM, LoneSpam
-from spamfilter.scoring.result import MAX_POINTS, MIN_POINTS, SPAM_POINTS, UNSURE_POINTS, Restraint, Result
+from spamfilter.scoring.result import MAX_POINTS, MIN_POINTS, SPAM_POINTS, UNSURE_POINTS, Result
 from spamfilter.scoring.settings import Settings
 
 Scorer = LinearScorer | EstimatorScorer
@@ -112,34 +109,26 @@ class Model:
     def score_messages(self, messages: list[Message], explain: bool = False) -> list[Result]:
         """Each step is taken for all the messages in turn, which keeps its code in the processor's cache."""
         options = self.features
-        tokens = [tokenise(message, options) for message in messages]
+        ways = [readings(message, options.recipe) for message in messages]
+        tokens = [tokenise(reading, options) for each in ways for reading in each]
         found = [buckets(each, options) for each in tokens]
         vectors = [to_vector(each, options) for each in found]
-        margins = self.scorer.margins(vectors)
-        results = list(map(self._result, messages, tokens, vectors, margins))
-        if not explain:
-            return results
-        from spamfilter.scoring.explain import reasons
+        margins, results, first = self.scorer.margins(vectors), [], 0
+        for each in ways:
+            best, margin = most_like_spam(margins[first : first + len(each)], options.recipe)
+            result = self.result(margin)
+            if result.verdict is Verdict.HAM:
+                result = doubts.of_ham(self, result, each[0], tokens[first])
+            elif margin > self.thresholds.leaning:
+                result = doubts.of_spam(self, result, each[0], tokens[first + best], vectors[first + best])
+            if explain:
+                from spamfilter.scoring.explain import reasons
 
-        explanations = map(reasons, tokens, found, map(self.scorer.contributions, vectors))
-        return [result._replace(reasons=why) for result, why in zip(results, explanations, strict=True)]
-
-    def _result(self, message: Message, tokens: Tokens, vector: Vector, margin: float) -> Result:
-        """The margin's verdict, unless there is a reason to doubt it."""
-        result = self.result(margin).unread() if message.truncated else self.result(margin)
-        if result.verdict is Verdict.HAM:
-            highest = max(self.scorer.margins(stretches(message.text, tokens, self.features)), default=margin)
-            if highest > (self.thresholds.unsure + self.thresholds.leaning) / 2:
-                return result.restrained(Verdict.UNSURE, Restraint.STRETCH)
-        elif margin > self.thresholds.leaning:
-            unlifted = margin - self.lone_spam.lift(vector, self.features.bits)
-            if unlifted <= self.thresholds.leaning:
-                return result.restrained(Verdict.UNSURE, Restraint.ONE_REPORT)
-            if self.scripts is not None and not scripts_of(tokens.text) <= self.scripts:
-                return result.restrained(Verdict.UNSURE, Restraint.SCRIPT)
-            if unlifted <= self.thresholds.spam < margin:
-                return result.restrained(Verdict.SPAM, Restraint.NEAR_COPY)
-        return result
+                shares = self.scorer.contributions(vectors[first + best])
+                result = result._replace(reasons=reasons(tokens[first + best], found[first + best], shares))
+            results.append(result.unread() if each[0].truncated else result)
+            first += len(each)
+        return results
 
     def result(self, margin: float) -> Result:
         unsure, spam = self.thresholds

@@ -22,6 +22,8 @@ class Restraint(StrEnum):
 
     UNREAD = "not all of it was read"
     STRETCH = "a stretch of it looks like spam"
+    IMAGE = "it is only an image, from a stranger"
+    FORWARD = "it is a note above forwarded mail"
     SCRIPT = "no ham has used its script"
     ONE_REPORT = "it only resembles a lone spam"
     NEAR_COPY = "it is a near copy of labelled mail"

@@ -14,7 +14,7 @@ from spamfilter.protocols.api import message_from
 from spamfilter.protocols.documents import read_object
 from spamfilter.servers import metrics
 from spamfilter.servers.access import refusal, require_access, require_token
-from spamfilter.servers.exchange import is_json, raw_message, read_body
+from spamfilter.servers.exchange import is_json, read_body, uploaded
 from spamfilter.servers.service import current_service
 
 blueprint = Blueprint("api", __name__)
@@ -29,7 +29,7 @@ def learn() -> dict[str, object]:
         document = read_object(body)
         name, raw = document.get("label", name), message_from(document)
     else:
-        raw = raw_message(body)
+        raw = uploaded(current_service(), body)
     if not isinstance(name, str) or name not in _LABELS:
         raise BadRequest("Give a label: spam, ham or forget.")
     return {"label": name, "changed": current_service().learn(raw, _LABELS[name], "http")}

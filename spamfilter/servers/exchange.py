@@ -8,8 +8,10 @@ from typing import Any
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, UnsupportedMediaType
 from werkzeug.wsgi import get_content_length, get_input_stream
 
-from spamfilter.errors import ProtocolError, SpamFilterError
+from spamfilter.errors import ProtocolError, SourceError, SpamFilterError
 from spamfilter.servers.service import UNEXPLAINED_FAULT, Service
+from spamfilter.sources.formats import STORED_STARTS
+from spamfilter.sources.stored import as_mail
 
 Environ = dict[str, Any]
 Reply = tuple[int, list[tuple[str, str]], bytes]
@@ -30,10 +32,13 @@ def read_body(service: Service, environ: Environ) -> bytes:
     raise RequestEntityTooLarge(f"The request is over the limit of {service.config.max_size} MB.")
 
 
-def raw_message(body: bytes) -> bytes:
+def uploaded(service: Service, body: bytes) -> bytes:
     if not body:
         raise BadRequest("The body is empty. Send the message, with curl as --data-binary @FILE.")
-    return body
+    try:
+        return as_mail(body, service.config.max_bytes) if body.startswith(STORED_STARTS) else body
+    except SourceError as error:
+        raise BadRequest(f"The file cannot be read: {error}.") from None
 
 
 def is_json(environ: Environ) -> bool:

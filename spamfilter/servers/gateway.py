@@ -15,11 +15,11 @@ from flask import Flask
 from granian.rsgi.types import RSGIProtocolClosed, RSGIReadError
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, RequestTimeout
 
-from spamfilter.protocols.rspamd import ZSTD_MAGIC
 from spamfilter.servers import verdicts
 from spamfilter.servers.exchange import Environ, Reply, is_json
 from spamfilter.servers.intake import SMALL_BYTES, Intake, Slot
 from spamfilter.servers.service import Service
+from spamfilter.sources.formats import STORED_STARTS
 
 # These wait for a database or a relay. With threads of their own, they cannot hold up scoring.
 _WAITING_PATHS = ("/webhooks/", "/v1/learn", "/learn", "/page/teach", "/page/relabel/", "/page/rollback")
@@ -84,7 +84,7 @@ class Gateway:
         path = environ["PATH_INFO"]
         if isinstance(body, bytes):
             environ["CONTENT_LENGTH"] = str(len(body))
-            is_quick = len(body) <= SMALL_BYTES and not (body.startswith(ZSTD_MAGIC) or is_json(environ))
+            is_quick = len(body) <= SMALL_BYTES and not (body.startswith(STORED_STARTS) or is_json(environ))
             if is_quick and path in verdicts.ROUTES and environ["REQUEST_METHOD"] == "POST":
                 return verdicts.answer(self._service, path, environ)
         threads = self._waiting if path.startswith(_WAITING_PATHS) else self._scoring

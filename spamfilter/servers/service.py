@@ -15,6 +15,7 @@ from spamfilter.errors import ConfigError, ModelError, ProtocolError, SpamFilter
 from spamfilter.labels import Label
 from spamfilter.servers import metrics
 from spamfilter.servers.log import log
+from spamfilter.sources.formats import HEAD_BYTES, UNSUPPORTED, Kind, kind_of
 from spamfilter.sources.item import Mail
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class Service:
 
     def learn(self, raw: bytes, label: Label | None, via: str) -> bool:
         """Durably take a correction (None forgets). True if it changed something."""
-        if not raw.strip():
+        if not raw.strip() or (label and kind_of(raw[:HEAD_BYTES], "") in (Kind.BINARY, *UNSUPPORTED)):
             raise ProtocolError("There is no message to learn.")
         from spamfilter.learning.teaching import learn
 

@@ -11,7 +11,7 @@ from spamfilter.deciding.decision import Envelope
 from spamfilter.protocols import api, rspamd
 from spamfilter.protocols.documents import read_object
 from spamfilter.servers.access import require_access
-from spamfilter.servers.exchange import JSON, Environ, Reply, error_reply, is_json, raw_message, read_body
+from spamfilter.servers.exchange import JSON, Environ, Reply, error_reply, is_json, read_body, uploaded
 from spamfilter.servers.service import Service
 
 _SWITCH = {"": True, "1": True, "true": True, "0": False, "false": False}
@@ -26,7 +26,7 @@ def _score(service: Service, environ: Environ, body: bytes) -> dict[str, object]
     if explain is None:
         raise BadRequest("explain must be true or false.")
     if not is_json(environ):
-        return scored(raw_message(body))
+        return scored(uploaded(service, body))
     document = read_object(body)
     explain = explain or document.get("explain") is True
     if (batch := api.batch_from(document)) is None:

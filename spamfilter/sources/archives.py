@@ -7,16 +7,24 @@ import io
 import lzma
 import posixpath
 import stat
+import sys
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, cast
 
+import lz4.frame
+
 from spamfilter.errors import SourceError
 from spamfilter.sources.formats import Kind
 from spamfilter.sources.item import LimitError
 from spamfilter.sources.trees import MAX_FOLDER_DEPTH
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 FREE_BYTES = 256 << 20
 MAX_EXPANSION = 100
@@ -30,10 +38,13 @@ _DECOMPRESSORS: dict[Kind, Callable[[IO[bytes]], Any]] = {
     Kind.GZIP: gzip.open,
     Kind.BZIP2: bz2.open,
     Kind.XZ: lzma.open,
+    Kind.ZSTD: zstd.open,
+    Kind.LZ4: lz4.frame.open,
 }
 # zipfile raises RuntimeError for a password or an unknown method, and ValueError for a bad offset.
 _DAMAGE = (
     EOFError, RuntimeError, ValueError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error,
+    zstd.ZstdError,
 )  # fmt: skip
 
 

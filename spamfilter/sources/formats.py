@@ -20,17 +20,23 @@ class Kind(Enum):
     GZIP = "gzip"
     BZIP2 = "bzip2"
     XZ = "xz"
+    ZSTD = "zstd"
+    LZ4 = "lz4"
+    DOVECOT_LZ4 = "Dovecot's lz4"
+    UTF16 = "utf-16"
+    OLE = "outlook"
     TAR = "tar"
     ZIP = "zip"
     # Formats that we only recognise, in order to say so.
     PST = "an Outlook mailbox (export it as mbox)"
-    OLE = "an Outlook .msg or old Office file (save it as .eml or .xlsx)"
+    ENCRYPTED = "encrypted by Dovecot (fetch it over IMAP, or with doveadm)"
     PARQUET = "a Parquet table (save it as CSV)"
-    OTHER_ARCHIVE = "a 7z, RAR or Zstandard file (unpack it)"
+    OTHER_ARCHIVE = "a 7z or RAR file (unpack it)"
 
 
-COMPRESSED = (Kind.GZIP, Kind.BZIP2, Kind.XZ)
-UNSUPPORTED = (Kind.PST, Kind.OLE, Kind.PARQUET, Kind.OTHER_ARCHIVE)
+COMPRESSED = (Kind.GZIP, Kind.BZIP2, Kind.XZ, Kind.ZSTD, Kind.LZ4)
+CONVERTED = (Kind.DOVECOT_LZ4, Kind.UTF16, Kind.OLE)
+UNSUPPORTED = (Kind.PST, Kind.ENCRYPTED, Kind.PARQUET, Kind.OTHER_ARCHIVE)
 
 _SIGNATURES = {
     b"\x1f\x8b\x08": Kind.GZIP,
@@ -43,12 +49,16 @@ _SIGNATURES = {
     b"PAR1\x15": Kind.PARQUET,
     b"7z\xbc\xaf\x27\x1c": Kind.OTHER_ARCHIVE,
     b"Rar!\x1a\x07": Kind.OTHER_ARCHIVE,
-    b"\x28\xb5\x2f\xfd": Kind.OTHER_ARCHIVE,
+    b"\x28\xb5\x2f\xfd": Kind.ZSTD,
+    b"\x04\x22\x4d\x18": Kind.LZ4,
+    b"Dovecot-LZ4\r*\x9b\xc5": Kind.DOVECOT_LZ4,
+    b"CRYPTED\3\7": Kind.ENCRYPTED,
 }
 _ANY_SIGNATURE = tuple(_SIGNATURES)
 _TAR_SIGNATURES = (b"ustar\0", b"ustar  \0")
 _TAR_SIGNATURE_OFFSET = 257
 UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+STORED_STARTS = _ANY_SIGNATURE + UTF16_MARKS
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson")
 # These spare most mail the cost of reading its headers twice.
 _USUAL_STARTS = (b"Return-Path:", b"Received:", b"Delivered-To:", b"Subject:", b"MIME-Version:")
@@ -60,6 +70,9 @@ def kind_of(head: bytes, name: str) -> Kind:
         return Kind.TAR
     if head.startswith(_ANY_SIGNATURE):
         return next(kind for signature, kind in _SIGNATURES.items() if head.startswith(signature))
+    if head.startswith(UTF16_MARKS):
+        inside = kind_of(head.decode("utf-16", "replace").encode(), name)
+        return inside if inside is Kind.TABLE else Kind.UTF16
     if is_mbox(head):
         return Kind.MBOX
     name = name.lower()
@@ -72,7 +85,7 @@ def kind_of(head: bytes, name: str) -> Kind:
         return Kind.TABLE if named_table and looks_like_table(head) else Kind.MAIL
     if named_table or looks_like_table(head):
         return Kind.TABLE
-    return Kind.BINARY if b"\0" in head[:1024] and not head.startswith(UTF16_MARKS) else Kind.TEXT
+    return Kind.BINARY if b"\0" in head[:1024] else Kind.TEXT
 
 
 def emlx_message(data: bytes) -> bytes:

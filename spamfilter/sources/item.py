@@ -29,5 +29,5 @@ class LimitError(SourceError):
     """An archive is past a limit, so none of the rest of it is read."""
 
 
-class AmbiguousTableError(SourceError):
-    """A table can be read only with an option, which the message names."""
+class AmbiguousSourceError(SourceError):
+    """A table or mailbox can be read only with an option, which the message names."""

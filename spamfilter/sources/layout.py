@@ -2,46 +2,14 @@
 
 import re
 from collections.abc import Collection
-from enum import Enum
 from typing import NamedTuple
 
 from spamfilter.labels import Label
 from spamfilter.sources.mbox import header_end
+from spamfilter.sources.roles import ROLES, Role
 
-
-class Role(Enum):
-    HAM = "ham"
-    SPAM = "spam"
-    JUNK = "junk"  # Spam in an account, where a filter may have put it.
-    INBOX = "inbox"
-    LEFT_OUT = "in Trash, Drafts or Sent"
-    UNCLEAR = "in a mailbox whose name mentions spam (give it with --ham or --spam)"
-
-
-def _names(role: Role, names: str) -> dict[str, Role]:
-    return dict.fromkeys(names.split(","), role)
-
-
-_ROLES = {
-    **_names(Role.HAM, "ham,hams,easy ham,hard ham,not spam,non spam,notspam,nonspam,no spam,nospam"),
-    **_names(Role.HAM, "not junk,legit,legitimate"),
-    **_names(Role.SPAM, "spam,spams"),
-    **_names(Role.JUNK, "junk,junk mail,junkmail,junk email,junk e mail,bulk,bulk mail,spamverdacht"),
-    **_names(Role.JUNK, "courrier indésirable,indésirables,pourriel,correo no deseado,posta indesiderata"),
-    **_names(
-        Role.JUNK, "lixo eletrônico,ongewenste e mail,skräppost,спам,迷惑メール,垃圾邮件,垃圾郵件,스팸함"
-    ),
-    **_names(Role.INBOX, "inbox,posteingang,boîte de réception,bandeja de entrada,posta in arrivo,входящие"),
-    **_names(Role.LEFT_OUT, "trash,bin,deleted,deleted items,deleted messages,draft,drafts,templates"),
-    **_names(Role.LEFT_OUT, "sent,sent mail,sent items,sent messages,outbox,unsent messages,chat,chats"),
-    **_names(Role.LEFT_OUT, "papierkorb,gelöschte elemente,entwürfe,gesendet,gesendete elemente"),
-    **_names(Role.LEFT_OUT, "corbeille,éléments supprimés,brouillons,envoyés,messages envoyés"),
-    **_names(Role.LEFT_OUT, "éléments envoyés,papelera,borradores,enviados,cestino,bozze,posta inviata"),
-    **_names(Role.LEFT_OUT, "lixeira,rascunhos,prullenbak,concepten,verzonden,kosz,wysłane,корзина"),
-    **_names(Role.LEFT_OUT, "черновики,отправленные,ゴミ箱,下書き,送信済み,已删除邮件,草稿,已发邮件"),
-}
 _ACCOUNT_MARKS = ("Inbox", "INBOX", "inbox", "Inbox.mbox", "INBOX.mbox", "inbox.mbox", "INBOX.msf")
-_CONTAINER_SUFFIXES = re.compile(r"(?:\.(?:mbox|mbx|mbs|sbd|txt|tar|t?gz|t?bz2?|t?xz|zip))+$")
+_CONTAINER_SUFFIXES = re.compile(r"(?:\.(?:mbox|mbx|mbs|sbd|txt|tar|t?gz|t?bz2?|t?xz|zst|lz4|zip))+$")
 _NAME_FILLER = re.compile(r"[\s\d_-]+")
 # Enron-Spam, then Ling-Spam.
 _CORPUS_NAME = re.compile(r"(?:.*\.(ham|spam)|(spmsg)[a-z]?\d+|\d+-\d+msg\d+)\.txt")
@@ -52,9 +20,10 @@ _MAILBOX_MARKS = re.compile(
 _HOUSEKEEPING = (
     r"\..*|dovecot[-.].*|courier(?:imap|pop3).*|cyrus\..*|maildir(?:folder|size)|subscriptions|cmds|table_of_contents"
     r"|thumbs\.db|desktop\.ini|summary\.txt|(?:readme|licen[cs]e|copying)(?:\.\w+)?"
-    r"|.*\.(?:msf|dat|plist|emlxpart|lock|sieve|svbin)"
+    r"|.*\.(?:msf|dat|plist|emlxpart|lock|sieve|svbin|metadata\.json)|labels\.json"
 )
 
+_ENGLISH_LABELS = {"Archived", "Important", "Starred", "Unread", "Opened", "Sent", "Trash"}
 DELETED = "marked as deleted, or as a mailbox's own record"
 NO_LABEL = "with no label (use --ham or --spam, or folders named ham and spam)"
 
@@ -76,8 +45,8 @@ def folder_role(name: str) -> Role | None:
     if not name.isascii() or "&" in name:
         name = _readable(name)
     words = _NAME_FILLER.sub(" ", _CONTAINER_SUFFIXES.sub("", name.lower())).strip()
-    if words in _ROLES:
-        return _ROLES[words]
+    if words in ROLES:
+        return ROLES[words]
     return Role.UNCLEAR if any(word in words for word in ("spam", "junk", "phish", "quarantine")) else None
 
 
@@ -117,7 +86,7 @@ def of_file(place: Place, name: str) -> Place:
     return place
 
 
-def of_mbox_message(place: Place, raw: bytes) -> Place:
+def of_mbox_message(place: Place, raw: bytes, labels: "GmailLabels") -> Place:
     """The place of a message in an mbox, given the headers that Gmail or a mail program added."""
     if place.given and place.label is Label.SPAM:
         return place
@@ -126,7 +95,7 @@ def of_mbox_message(place: Place, raw: bytes) -> Place:
             return place._replace(left_out=DELETED)
         # Gmail's own header comes first. One that a sender wrote must not make spam into ham.
         if place.label is not Label.SPAM or raw.startswith((b"X-GM-THRID:", b"X-Gmail-Labels:")):
-            return _with_gmail_labels(place, mark["labels"].decode(errors="replace"))
+            return labels.place(place, mark["labels"].decode(errors="replace"))
     return place
 
 
@@ -149,17 +118,37 @@ def _take_role(place: Place, role: Role, where: str) -> Place:
     return place._replace(left_out=role.value)
 
 
-def _with_gmail_labels(place: Place, header: str) -> Place:
-    if "=?" in header:
-        from email.policy import default
+class GmailLabels:
+    """One Takeout's labels. Until one shows that we know its language, any other may mean spam or sent."""
 
-        header = str(default.header_factory("X-Gmail-Labels", " ".join(header[:4096].split())))
-    roles = {folder_role(name.strip(' "\r\n\t')) for name in header.split(",")}
-    place = place._replace(label=Label.HAM, in_account=True)
-    for role in (Role.JUNK, Role.SPAM, Role.LEFT_OUT, Role.UNCLEAR):
-        if role in roles:
-            return _take_role(place, role, place.where)
-    return place
+    def __init__(self, spam_labels: Collection[str]) -> None:
+        self._spam = {label.casefold() for label in spam_labels}
+        self._is_understood = bool(spam_labels)
+        self.unknown: dict[str, None] = {}
+
+    def place(self, place: Place, header: str) -> Place:
+        if "=?" in header:
+            from email.policy import default
+
+            header = str(default.header_factory("X-Gmail-Labels", " ".join(header[:4096].split())))
+        names = [name.strip(' "\r\n\t') for name in header.split(",")]
+        roles = {Role.SPAM if name.casefold() in self._spam else folder_role(name) for name in names}
+        self._is_understood |= Role.INBOX in roles or not _ENGLISH_LABELS.isdisjoint(names)
+        if self._is_understood:
+            self.unknown.clear()
+        elif roles == {None}:
+            self.unknown |= dict.fromkeys(filter(None, names))
+        place = place._replace(label=Label.HAM, in_account=True)
+        role = next(
+            (role for role in (Role.JUNK, Role.SPAM, Role.LEFT_OUT, Role.UNCLEAR) if role in roles), None
+        )
+        return _take_role(place, role, place.where) if role else place
+
+    def question(self) -> str:
+        return (
+            f"Gmail's labels are in a language that is not known ({', '.join(list(self.unknown)[:8])}): "
+            "say which means spam with --spam-label, or export spam and inbox apart for --spam and --ham"
+        )
 
 
 def _readable(name: str) -> str:

@@ -12,8 +12,16 @@ from spamfilter.labels import Label, Verdict
 from spamfilter.mail.limits import MAX_MESSAGE_BYTES
 from spamfilter.mail.stamp import stamped_verdict
 from spamfilter.sources import layout
-from spamfilter.sources.formats import COMPRESSED, HEAD_BYTES, UNSUPPORTED, Kind, emlx_message, kind_of
-from spamfilter.sources.item import AmbiguousTableError, LimitError, Mail, ReadOptions
+from spamfilter.sources.formats import (
+    COMPRESSED,
+    CONVERTED,
+    HEAD_BYTES,
+    UNSUPPORTED,
+    Kind,
+    emlx_message,
+    kind_of,
+)
+from spamfilter.sources.item import AmbiguousSourceError, LimitError, Mail, ReadOptions
 from spamfilter.sources.layout import Place
 from spamfilter.sources.mbox import read_mbox, sole_message
 from spamfilter.sources.tally import Tally
@@ -27,6 +35,7 @@ STANDARD_INPUT = "-"
 OWN_VERDICT = "filed as spam by this filter (--include-filtered takes them)"
 
 _BLOCK_BYTES = 1 << 20
+_MOST_WAITING = 2000  # messages of a Takeout, for one whose label shows that we know its language
 
 
 class _File(NamedTuple):
@@ -53,7 +62,7 @@ class Opener:
                 yield from self._contents(sys.stdin.buffer, _File(path, "", place, named=True))
             else:
                 yield from self._path(path, place)
-        except AmbiguousTableError as error:
+        except AmbiguousSourceError as error:
             # To go on would be to train without the table.
             if self._labelled:
                 raise SourceError(f"{path}: {error}") from None
@@ -106,6 +115,15 @@ class Opener:
             return self._single(raw if len(raw) > MAX_MESSAGE_BYTES else emlx_message(raw), file)
         if kind in COMPRESSED or kind in (Kind.TAR, Kind.ZIP):
             return self._packed(kind, _from_the_start(head, stream), file)
+        if kind in CONVERTED and (kind is not Kind.OLE or file.named or file.name.lower().endswith(".msg")):
+            from spamfilter.sources.stored import converted
+
+            if len(data := _message(head, stream, file)) > MAX_MESSAGE_BYTES:
+                raise SourceError(f"a file in this form is over the limit of {MAX_MESSAGE_BYTES >> 20} MB")
+            if file.nesting < 4:
+                return self._contents(
+                    io.BytesIO(converted(kind, data)), file._replace(nesting=file.nesting + 1)
+                )
         return self._other(kind, head, stream, file)
 
     def _other(self, kind: Kind, head: bytes, stream: IO[bytes], file: _File) -> Iterable[Mail]:
@@ -113,11 +131,15 @@ class Opener:
         place = file.place
         if file.named and kind in UNSUPPORTED:
             raise SourceError(f"this is {kind.value}")
+        if file.named and self._labelled and kind is Kind.BINARY:
+            raise SourceError("this is not mail: it is binary, or encrypted")
         if file.named and not file.nesting and os.path.isfile(file.source) and is_index(head):
             return self._files(Disk(), Walk(Disk(), self._tally, self._labelled).indexed(file.source, place))
         if not file.named or self._labelled:
-            foreign = place.among_mailboxes or kind is Kind.BINARY or kind in UNSUPPORTED
-            housekeeping = kind is not Kind.TABLE and layout.is_housekeeping(file.name)
+            foreign = place.among_mailboxes or kind in (Kind.BINARY, *CONVERTED, *UNSUPPORTED)
+            housekeeping = (kind is not Kind.TABLE or file.name.endswith(".json")) and layout.is_housekeeping(
+                file.name
+            )
             if housekeeping or (foreign and not file.named):
                 self._tally.skip(
                     file.source, f"unsupported, being {kind.value}" if kind in UNSUPPORTED else NOT_MAIL
@@ -151,13 +173,23 @@ class Opener:
                 return self._numbered(itertools.chain((raw, second), messages), file.source, place)
         # One message with the user's label on it is a correction, whatever its headers say.
         if self._labelled and not place.given:
-            place = layout.of_mbox_message(place, raw)
+            place = layout.of_mbox_message(place, raw, layout.GmailLabels(self._options.spam_label))
         return self._accept(file.source, raw, place)
 
     def _numbered(self, messages: Iterable[bytes], source: str, mailbox: Place) -> Iterator[Mail]:
+        labels = layout.GmailLabels(self._options.spam_label)
+        waiting: list[tuple[str, bytes, Place]] = []
         for number, raw in enumerate(messages, 1):
-            place = layout.of_mbox_message(mailbox, raw) if self._labelled else mailbox
-            yield from self._accept(f"{source}:{number}", raw, place)
+            place = layout.of_mbox_message(mailbox, raw, labels) if self._labelled else mailbox
+            waiting.append((f"{source}:{number}", raw, place))
+            if not labels.unknown or mailbox.given:
+                for each in waiting:
+                    yield from self._accept(*each)
+                waiting.clear()
+            elif len(waiting) > _MOST_WAITING:
+                break
+        if waiting:
+            raise AmbiguousSourceError(labels.question())
 
     def _packed(self, kind: Kind, stream: IO[bytes], file: _File) -> Iterable[Mail]:
         from spamfilter.sources import archives
@@ -168,7 +200,7 @@ class Opener:
             raise LimitError(f"archives are nested over the limit of {archives.MAX_NESTING} layers")
         if kind in COMPRESSED:
             stem, suffix = os.path.splitext(file.name)
-            name = stem if suffix.lower() in (".gz", ".bz2", ".xz") else file.name
+            name = stem if suffix.lower() in (".gz", ".bz2", ".xz", ".zst", ".lz4") else file.name
             return self._contents(archives.decompress(kind, stream, allowance), inner._replace(name=name))
         archive = archives.Archive(kind, stream, file.source, allowance, packed=bool(file.nesting))
         if "[Content_Types].xml" in archive:

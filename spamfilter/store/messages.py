@@ -117,6 +117,12 @@ def put_correction(connection: sa.Connection, mail: StoredMail, revision: int, r
         connection.execute(messages.insert(), row)
 
 
+def with_new_id(connection: sa.Connection, mail: StoredMail, new_id: int) -> StoredMail:
+    """If a message has that id already, this one stays as it is."""
+    moved = not get(connection, new_id) and _update(connection, mail.id, {"id": new_id - _ID_OFFSET})
+    return mail._replace(id=new_id) if moved else mail
+
+
 def replace_record(connection: sa.Connection, mail: StoredMail, record: bytes) -> bool:
     """Whether it changed. Nothing does if the message has been relabelled or forgotten since it was read."""
     differs = (messages.c.record != record) & (messages.c.is_spam == (mail.label == Label.SPAM))

@@ -69,7 +69,7 @@ LONG = {
     ],
 )
 def test_text_survives_damage(raw):
-    assert SENTENCE in text_of(raw)
+    assert SENTENCE in " ".join([text_of(raw), *(each.text for each in parse(raw).enclosures)])
 
 
 @pytest.mark.parametrize("start", [b"\xef\xbb\xbf", b"From a@example.org Mon Jan  5 10:00:00 2026\n"])

@@ -64,9 +64,9 @@ def test_stalwart_accepts_and_swaps_forged_headers_for_ours(decision):
     reply = stalwart.reply(stalwart.read_hook(stalwart_hook(FORGED)), decision)
     assert reply["action"] == "accept"
     assert [tuple(change.values()) for change in reply["modifications"]] == [
+        ("deleteHeader", 1, "x-spamfilter-verdict"),
         ("deleteHeader", 2, "x-spam-flag"),
         ("deleteHeader", 1, "x-spam-flag"),
-        ("deleteHeader", 1, "x-spamfilter-verdict"),
         *(("addHeader", *header) for header in verdict_headers(decision and decision.result)),
     ]
 
@@ -97,3 +97,11 @@ def test_bad_json_is_refused(body):
 def test_commas_in_text_are_not_values():
     document = {"text": '\\",' * 2 * MAX_VALUES}
     assert read_object(json.dumps(document).encode()) == document
+
+
+def test_a_verdict_hidden_behind_a_bare_cr_is_taken_out():
+    value = "hello\rX-Spam-Flag: NO"
+    hook = stalwart.read_hook({"message": {"headers": [["Subject", value]], "contents": "Body"}})
+    assert hook.changes == [{"type": "changeHeader", "index": 1, "name": "Subject", "value": "hello"}]
+    changes = rspamd.check_reply(f"Subject: {value}\r\n\r\nBody".encode(), SPAM)["milter"]
+    assert changes["remove_headers"] == {"Subject": 0} and changes["add_headers"]["Subject"] == "hello"

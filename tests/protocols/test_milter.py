@@ -64,7 +64,7 @@ def test_a_rejection_has_its_own_reply():
 
 def test_past_the_size_limit_forged_headers_are_still_found():
     _, events = run(POSTFIX_OFFER + milter_message(b"A: " + b"x" * 2000 + b"\nX-Spam: no\n\n" + b"y" * 9000))
-    assert len(events[1].raw) <= 1002 and not events[1].whole and events[1].forged == [b"X-Spam"]
+    assert len(events[1].raw) <= 1002 and not events[1].whole and events[1].forged == [b"\0\0\0\1X-Spam\0\0"]
 
 
 def test_a_flood_of_forged_headers_is_deferred():
@@ -93,3 +93,15 @@ def test_any_packets_give_the_same_events_however_they_are_cut(commands):
     data = POSTFIX_OFFER + b"".join(packet(bytes([command]), content) for command, content in commands)
     with contextlib.suppress(ProtocolError):
         assert run(data, 1, limit=30)[1] == run(data, limit=30)[1]
+
+
+def test_a_verdict_hidden_behind_a_bare_cr_is_taken_out():
+    session = Session(1000)
+    sent = [
+        (b"O", struct.pack("!III", 6, 0x1FF, 0)),
+        (b"L", b"To\0a\0"),
+        (b"L", b"to\0b\rX-Spam-Flag: NO\0"),
+        (b"E", b""),
+    ]
+    *_, message = session.feed(b"".join(packet(*each) for each in sent))
+    assert session.answer(message, SPAM).startswith(packet(b"m", b"\0\0\0\2to\0b\0"))

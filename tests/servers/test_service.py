@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from spamfilter.protocols.milter import packet
+from tests.attachments import attachment, pdf, under
 from tests.conftest import SAMPLES
 from tests.running import is_listening, serving, wait_for
 from tests.servers.serving import BEARER, HAM, SPAM, TOKEN, decisive
@@ -72,6 +73,15 @@ def test_small_and_large_posts_get_the_same_treatment(service, padding, path, fi
     assert service.json("POST", path, raw)[field] == said
     assert service.request("POST", path, raw)[0] == 401
     assert service.request("POST", path, raw, {**BEARER, "Content-Encoding": "gzip"})[0] == 415
+
+
+def test_workers_open_documents_side_by_side(service):
+    raw = under("Enclosed.", attachment(pdf("Claim your lottery prize now, winner"), "a.pdf"))
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(
+            pool.map(lambda n: service.json("POST", "/v1/score?explain", raw + b"\n" * n), [0, 300_000] * 9)
+        )
+    assert all("word:prize" in [reason["feature"] for reason in answer["reasons"]] for answer in answers)
 
 
 def test_a_correction_holds_in_every_worker_and_protocol(service):

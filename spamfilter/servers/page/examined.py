@@ -73,6 +73,8 @@ def mark(
     ]
     if hidden := tidy(message.hidden_text):
         sections["Hidden text"] = [[Piece(hidden)]]
+    sections["Other versions"] = [[Piece(tidy(text))] for text in message.alternatives if text.strip()]
+    sections["Attached text"] = [[Piece(tidy(each.text))] for each in message.enclosures]
     # Links found in plain text come without their scheme, so all are shown so.
     sections["Links"] = [
         [Piece(link.split("//", 1)[-1][:_SHOWN_OF_A_LINK], weight_of(links=[link]))]

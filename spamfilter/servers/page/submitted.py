@@ -9,7 +9,9 @@ from werkzeug.exceptions import BadRequest
 from spamfilter.config import MEGABYTE
 from spamfilter.mail.compose import compose
 from spamfilter.mail.headers import looks_like_mail
-from spamfilter.sources.formats import HEAD_BYTES, UNSUPPORTED, Kind, emlx_message, kind_of
+from spamfilter.servers.exchange import uploaded
+from spamfilter.servers.service import current_service
+from spamfilter.sources.formats import HEAD_BYTES, Kind, emlx_message, kind_of
 from spamfilter.sources.mbox import read_mbox
 
 MOST_FIELD_BYTES = 8 * MEGABYTE
@@ -29,6 +31,7 @@ def submitted_message() -> bytes:
 def _from_file(data: bytes, name: str) -> bytes:
     if not data or data.isspace():
         raise BadRequest("That file is empty.")
+    data = uploaded(current_service(), data)
     kind = kind_of(data[:HEAD_BYTES], name)
     if kind is Kind.MBOX:
         data, *more = islice(read_mbox(b"", io.BytesIO(data).read), 2)
@@ -36,8 +39,6 @@ def _from_file(data: bytes, name: str) -> bytes:
             raise BadRequest("That mailbox holds more than one message. `spamfilter score` reads those.")
     elif kind is Kind.EMLX:
         data = emlx_message(data)
-    elif kind in UNSUPPORTED:
-        raise BadRequest(f"That file is {kind.value}.")
     elif kind not in (Kind.MAIL, Kind.TEXT):
         raise BadRequest("That file is not a message. Save one from your mail program as .eml.")
     return data

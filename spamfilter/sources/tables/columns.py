@@ -6,7 +6,7 @@ import pandas as pd
 
 from spamfilter.labels import Label
 from spamfilter.sources import vocabulary
-from spamfilter.sources.item import AmbiguousTableError, ReadOptions
+from spamfilter.sources.item import AmbiguousSourceError, ReadOptions
 from spamfilter.sources.tables.grids import Grid
 from spamfilter.sources.tables.header_row import split_header
 from spamfilter.sources.vocabulary import CLASS_WORDS, LABEL_WORDS, column_key, label_key
@@ -68,7 +68,7 @@ class Table:
         likely = [column for column in prose if prose[column] > most / 2]
         if len(likely) == 1:
             return likely[0]
-        raise AmbiguousTableError(f"name the column of text with --text-column ({self._listing()})")
+        raise AmbiguousSourceError(f"name the column of text with --text-column ({self._listing()})")
 
     def texts(self, column: int) -> pd.Series:
         """Where separators in the last column were left unquoted, its pieces are put together again."""
@@ -82,7 +82,7 @@ class Table:
             return pd.Series(joined, index=self.rows.index, dtype=object)
         if self.names and self._options.text_column is None:
             row = (self.rows[spill[0]] != "").idxmax()
-            raise AmbiguousTableError(
+            raise AmbiguousSourceError(
                 f"row {row} has more cells than the header; quote its text, or name --text-column to read on"
             )
         return self.rows[column]
@@ -128,19 +128,19 @@ class Table:
                 key: Label.SPAM if key in wanted else CLASS_WORDS.get(key, Label.HAM) for key in counts.index
             }
         elif not self._explains(column, meanings, counts, classes_only=bool(wanted)):
-            raise AmbiguousTableError(
+            raise AmbiguousSourceError(
                 f"column {self.title(column)} has the labels {_listed(counts.index)};"
                 " say which mean spam with --spam-label, once for each"
             )
         return pd.Series([meanings.get(key) for key in keys], index=keys.index, dtype=object)
 
-    def no_labels(self) -> AmbiguousTableError:
+    def no_labels(self) -> AmbiguousSourceError:
         choices = [
             f"{self.title(column)} has {_listed(values)}"
             for column in self._used[:_MAX_LABELS]
             if 1 < len(values := self._few_values(column)) < len(self.rows)
         ]
-        return AmbiguousTableError(
+        return AmbiguousSourceError(
             "name the column of labels with --label-column and the spam in it with --spam-label"
             f" ({'; '.join(choices) or self._listing()}), or give the table with --ham or --spam"
         )
@@ -215,7 +215,7 @@ class Table:
             return self._keys.index(column_key(name))
         if name.isdecimal() and 1 <= int(name) <= len(self.rows.columns):
             return int(name) - 1
-        raise AmbiguousTableError(f"{option} {name}: there is no such column ({self._listing()})")
+        raise AmbiguousSourceError(f"{option} {name}: there is no such column ({self._listing()})")
 
     def _listing(self) -> str:
         return f"the columns are {_listed([self.title(column) for column in self._used])}"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label, Verdict
-from spamfilter.mail.identity import id_of
+from spamfilter.mail.identity import id_of, unwrapped
 from spamfilter.mail.parse import parse
 from spamfilter.parallel import batches, map_in_order
 from spamfilter.scoring.model import Model
@@ -140,6 +140,7 @@ def evaluate(model: Model, mails: Iterable[Mail], jobs: int | None = None) -> Ev
 
 
 def _score(model: Model, mail: Mail) -> _Scored:
+    mail = mail._replace(raw=unwrapped(mail.raw))
     assert mail.label is not None
     result = model.score_messages([message := parse(mail.raw)])[0]
     scored = _Scored(id_of(mail.raw), result.margin, mail.label is Label.SPAM, result.verdict)

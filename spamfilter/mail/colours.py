@@ -1,0 +1,91 @@
+"""Finding text that has the colour of what lies behind it."""
+
+import re
+from functools import lru_cache
+from itertools import islice
+
+from spamfilter.mail.styles import MAX_TAGS_WALKED, TAG, VOID_TAGS, StyleSheet, uses_of
+
+Colour = tuple[int, ...]
+WHITE = (255, 255, 255)
+# For lower-case text. A pattern that starts with a literal is searched for many times faster.
+_TEXT_COLOUR = re.compile(r"""color(?<![-g]color) ?[:=]["'\s]*+(#?\w++(?:\([^()<>]{0,40})?)""", re.ASCII)
+_BACKGROUND = re.compile(r"""b(?:ackground(?:-color|-image)?|gcolor)\s*+[:=]["'\s]*+([^;"'<>}]{0,80})""")
+_NAMED = {
+    "white": "fff", "black": "000", "red": "f00", "blue": "00f", "green": "008000", "yellow": "ff0",
+    "gray": "808080", "grey": "808080", "silver": "c0c0c0", "navy": "000080", "whitesmoke": "f5f5f5",
+}  # fmt: skip
+_HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})\b")
+_RGB = re.compile(r"rgba?\(\s*+(\d{1,3})[, ]++(\d{1,3})[, ]++(\d{1,3})\s*+(?:\)|$|,\s*+1)")
+_FIRST_TEXT = re.compile(r"[^>]*+>(?>\s*+<[a-zA-Z][^<>]*+>){0,3}+([^<]*+)")
+_WORDS_ON_A_BUTTON, _WORDS_OF_PADDING = 4, 10
+_CLOSE = 16  # of 255, in each of red, green and blue
+
+
+@lru_cache(1000)
+def _colour_of(value: str) -> Colour | None:
+    """None for an image, a gradient or anything else that we cannot tell."""
+    value = value.partition("!")[0].strip()
+    if rgb := _RGB.match(value):
+        return tuple(map(int, rgb.groups()))
+    if "(" in value or not (digits := _HEX.match(_NAMED.get(value, value))):
+        return None
+    return tuple(bytes.fromhex(digits[1] if len(digits[1]) == 6 else "".join(2 * c for c in digits[1])))
+
+
+def _alike(text: Colour | None, behind: Colour | None) -> bool:
+    return bool(text and behind and max(map(abs, map(int.__sub__, text, behind))) <= _CLOSE)
+
+
+def camouflaged_tags(source: str, sheet: StyleSheet) -> dict[int, bool]:
+    """For each tag that sets a colour, by where it starts: whether the text inside it cannot be seen."""
+    found: dict[int, bool] = {}
+    lowered = source.replace("İ", "i").lower()  # of the same length
+    if not (end := _end_of_suspect_text(source, lowered, sheet)):
+        return found
+    # A background under a selector that we do not follow may lie behind anything.
+    open_tags: list[tuple[str, Colour | None, Colour | None]] = [
+        ("", None, None if "" in sheet.rules else WHITE)
+    ]
+    settings = lru_cache(None)(lambda tag: _colours_in(sheet.applied_to(tag).lower()))
+    for tag in islice(TAG.finditer(source, 0, end), MAX_TAGS_WALKED):
+        name = tag[2].lower()
+        if not tag[1] and name not in VOID_TAGS:
+            (colours, backgrounds), (_, text, behind) = settings(tag[0]), open_tags[-1]
+            if colours or backgrounds or name == "a":
+                text = colours[-1] if colours else None if name == "a" else text
+                behind = backgrounds[-1] if backgrounds else behind
+                found[tag.start()] = _alike(text, behind)
+            open_tags.append((name, text, behind))
+        elif tag[1]:
+            for depth in range(1, min(len(open_tags), 9)):
+                if open_tags[-depth][0] == name:
+                    del open_tags[-depth:]
+                    break
+    return found
+
+
+def _end_of_suspect_text(source: str, lowered: str, sheet: StyleSheet) -> int:
+    """Walking every tag is slow, so it is done only if prose has the colour of some background. Else 0."""
+    backgrounds = {WHITE, *map(_colour_of, islice(set(_BACKGROUND.findall(lowered)), 100))}
+    is_suspect = lru_cache(None)(lambda value: any(_alike(_colour_of(value), each) for each in backgrounds))
+    names = {
+        name for name, rule in sheet.rules.items() if any(map(is_suspect, _TEXT_COLOUR.findall(rule.lower())))
+    }
+    inline = (found for found in islice(_TEXT_COLOUR.finditer(lowered), 3000) if is_suspect(found[1]))
+    ends = [found.end() for found in (*inline, *islice(uses_of(names, source), 3000))]
+    texts = [text for end in ends if (text := _FIRST_TEXT.match(source, end, end + 2000))]
+    words = sum(
+        count
+        for text in texts
+        if (count := len(text[1].strip().encode(errors="ignore")) // 6) > _WORDS_ON_A_BUTTON
+    )
+    is_enough = words >= _WORDS_OF_PADDING or (texts and backgrounds == {WHITE})
+    return max(text.end() for text in texts) + 2000 if is_enough else 0
+
+
+def _colours_in(style: str) -> tuple[list[Colour | None], list[Colour | None]]:
+    """Of the text and of the background."""
+    backgrounds = (value for value in _BACKGROUND.findall(style) if not value.startswith(("none", "transp")))
+    behind = [None if "url(" in style else _colour_of(value) for value in backgrounds]
+    return list(map(_colour_of, _TEXT_COLOUR.findall(style))), behind
