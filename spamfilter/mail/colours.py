@@ -7,9 +7,10 @@ from itertools import islice
 from spamfilter.mail.styles import MAX_TAGS_WALKED, TAG, VOID_TAGS, StyleSheet, uses_of
 
 Colour = tuple[int, ...]
+OpenTag = tuple[str, Colour | None, Colour | None]  # its name, and the colours of text and background
 WHITE = (255, 255, 255)
 # For lower-case text. A pattern that starts with a literal is searched for many times faster.
-_TEXT_COLOUR = re.compile(r"""color(?<![-g]color) ?[:=]["'\s]*+(#?\w++(?:\([^()<>]{0,40})?)""", re.ASCII)
+_TEXT_COLOUR = re.compile(r"""color(?<![-a-z]color) ?[:=]["'\s]*+(#?\w++(?:\([^()<>]{0,40})?)""", re.ASCII)
 _BACKGROUND = re.compile(r"""b(?:ackground(?:-color|-image)?|gcolor)\s*+[:=]["'\s]*+([^;"'<>}]{0,80})""")
 _NAMED = {
     "white": "fff", "black": "000", "red": "f00", "blue": "00f", "green": "008000", "yellow": "ff0",
@@ -19,6 +20,7 @@ _HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})\b")
 _RGB = re.compile(r"rgba?\(\s*+(\d{1,3})[, ]++(\d{1,3})[, ]++(\d{1,3})\s*+(?:\)|$|,\s*+1)")
 _FIRST_TEXT = re.compile(r"[^>]*+>(?>\s*+<[a-zA-Z][^<>]*+>){0,3}+([^<]*+)")
 _WORDS_ON_A_BUTTON, _WORDS_OF_PADDING = 4, 10
+_DEEPEST_SEARCH = 30
 _CLOSE = 16  # of 255, in each of red, green and blue
 
 
@@ -44,25 +46,29 @@ def camouflaged_tags(source: str, sheet: StyleSheet) -> dict[int, bool]:
     if not (end := _end_of_suspect_text(source, lowered, sheet)):
         return found
     # A background under a selector that we do not follow may lie behind anything.
-    open_tags: list[tuple[str, Colour | None, Colour | None]] = [
-        ("", None, None if "" in sheet.rules else WHITE)
-    ]
+    open_tags: list[OpenTag] = [("", None, None if "" in sheet.rules else WHITE)]
     settings = lru_cache(None)(lambda tag: _colours_in(sheet.applied_to(tag).lower()))
     for tag in islice(TAG.finditer(source, 0, end), MAX_TAGS_WALKED):
         name = tag[2].lower()
         if not tag[1] and name not in VOID_TAGS:
+            if name in ("td", "th", "tr"):  # these end whatever was left open in the cell before
+                _close_up_to(open_tags, ("table",) if name == "tr" else ("tr", "table"), keep=True)
             (colours, backgrounds), (_, text, behind) = settings(tag[0]), open_tags[-1]
-            if colours or backgrounds or name == "a":
+            if colours or backgrounds or name in ("a", "td", "th"):
                 text = colours[-1] if colours else None if name == "a" else text
                 behind = backgrounds[-1] if backgrounds else behind
                 found[tag.start()] = _alike(text, behind)
             open_tags.append((name, text, behind))
         elif tag[1]:
-            for depth in range(1, min(len(open_tags), 9)):
-                if open_tags[-depth][0] == name:
-                    del open_tags[-depth:]
-                    break
+            _close_up_to(open_tags, (name,), keep=False)
     return found
+
+
+def _close_up_to(open_tags: list[OpenTag], names: tuple[str, ...], keep: bool) -> None:
+    for index in range(len(open_tags) - 1, max(0, len(open_tags) - _DEEPEST_SEARCH), -1):
+        if open_tags[index][0] in names:
+            del open_tags[index + keep :]
+            return
 
 
 def _end_of_suspect_text(source: str, lowered: str, sheet: StyleSheet) -> int:
@@ -87,5 +93,6 @@ def _end_of_suspect_text(source: str, lowered: str, sheet: StyleSheet) -> int:
 def _colours_in(style: str) -> tuple[list[Colour | None], list[Colour | None]]:
     """Of the text and of the background."""
     backgrounds = (value for value in _BACKGROUND.findall(style) if not value.startswith(("none", "transp")))
-    behind = [None if "url(" in style else _colour_of(value) for value in backgrounds]
+    is_pictured = "url(" in style or "background=" in style
+    behind = [None if is_pictured else _colour_of(value) for value in backgrounds]
     return list(map(_colour_of, _TEXT_COLOUR.findall(style))), behind

@@ -22,7 +22,7 @@ MAX_COLUMNS = 1_000
 MAX_CELLS = 50_000_000
 
 # A line above the first record is not JSON, but should be reported as that, not read as CSV.
-_JSON_START = re.compile(r'\s*+(?:[#/`][^\n]*+\n)?\s*+\[?\s*+\{\s*+"')
+_JSON_START = re.compile(r'\s*+(?:[#/][^\n]*+\n)?\s*+\[?\s*+\{\s*+"')
 _SEPARATORS = "\t;,|"
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_ROWS = 200
@@ -49,6 +49,8 @@ def text_grid(data: bytes, encoding: str | None) -> Grid:
         raise SourceError(f"--encoding {encoding} does not fit: {error}") from error
     guessed = not encoding and not data.startswith(UTF16_MARKS) and text.encode() != data
     text = text.replace("\0", "").lstrip("\ufeff")
+    if text.startswith("```"):  # copied from Markdown. The line stays, so that rows keep their numbers.
+        text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     grid = _json_grid(text) if _JSON_START.match(text) else _delimited_grid(text.encode(errors="replace"))
     return grid._replace(note="not UTF-8, so the encoding is a guess: see --encoding" if guessed else "")
 

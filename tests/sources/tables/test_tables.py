@@ -78,6 +78,11 @@ def test_separators_headers_and_titles(table, separator, top):
     assert learned(table(delimited([*top, *ROWS, ()], separator))) == EXPECTED
 
 
+def test_a_markdown_fence_is_no_row(table):
+    rows = delimited([("label", "text"), *ROWS])
+    assert scored(table(f"```csv\n{rows}```\n")) == [raw for _, raw in EXPECTED]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
 def test_encodings_and_line_ends_in_a_file_with_no_suffix(table, encoding, line_end):
