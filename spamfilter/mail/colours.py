@@ -35,6 +35,7 @@ def _colour_of(value: str) -> Colour | None:
     return tuple(bytes.fromhex(digits[1] if len(digits[1]) == 6 else "".join(2 * c for c in digits[1])))
 
 
+@lru_cache(1000)
 def _alike(text: Colour | None, behind: Colour | None) -> bool:
     return bool(text and behind and max(map(abs, map(int.__sub__, text, behind))) <= _CLOSE)
 
@@ -42,7 +43,7 @@ def _alike(text: Colour | None, behind: Colour | None) -> bool:
 def camouflaged_tags(source: str, sheet: StyleSheet) -> dict[int, bool]:
     """For each tag that sets a colour, by where it starts: whether the text inside it cannot be seen."""
     found: dict[int, bool] = {}
-    lowered = source.replace("İ", "i").lower()  # of the same length
+    lowered = source.encode("ascii", "replace").lower().decode()  # quick, and of the same length
     if not (end := _end_of_suspect_text(source, lowered, sheet)):
         return found
     # A background under a selector that we do not follow may lie behind anything.
@@ -59,6 +60,8 @@ def camouflaged_tags(source: str, sheet: StyleSheet) -> dict[int, bool]:
                 behind = backgrounds[-1] if backgrounds else behind
                 found[tag.start()] = _alike(text, behind)
             open_tags.append((name, text, behind))
+        elif tag[1] and open_tags[-1][0] == name:
+            open_tags.pop()
         elif tag[1]:
             _close_up_to(open_tags, (name,), keep=False)
     return found
@@ -92,6 +95,8 @@ def _end_of_suspect_text(source: str, lowered: str, sheet: StyleSheet) -> int:
 
 def _colours_in(style: str) -> tuple[list[Colour | None], list[Colour | None]]:
     """Of the text and of the background."""
+    if "color" not in style and "background" not in style:
+        return [], []
     backgrounds = (value for value in _BACKGROUND.findall(style) if not value.startswith(("none", "transp")))
     is_pictured = "url(" in style or "background=" in style
     behind = [None if is_pictured else _colour_of(value) for value in backgrounds]

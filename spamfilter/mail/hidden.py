@@ -112,7 +112,7 @@ class _Styles:
     def _state(self, found: re.Match[str], inherited: int) -> int:
         """A child can undo a tiny font or a colour, but not its parent's removal."""
         tag, state = found[0], inherited
-        if inherited & _REMOVED or " " not in tag:
+        if inherited & _REMOVED or (" " not in tag and found.start() not in self.camouflaged):
             return inherited
         style = tag if not self.sheet.rules or _SHOWN_INLINE.search(tag) else self.sheet.applied_to(tag)
         if suspect := _SUSPECT.search(style):
