@@ -87,7 +87,9 @@ def _bounded(records: Iterable[list[str]]) -> list[list[str]]:
 
 def _frame(rows: list[list[str]]) -> pd.DataFrame:
     numbers = [number for number, row in enumerate(rows, 1) if row]
-    return pd.DataFrame(list(filter(None, rows)), index=numbers, dtype=object).fillna("")
+    width = max(map(len, rows), default=0)
+    padded = [row if len(row) == width else row + [""] * (width - len(row)) for row in rows if row]
+    return pd.DataFrame(padded, index=numbers, dtype=object)
 
 
 def _trimmed(values: Iterable[Any]) -> list[str]:
