@@ -12,6 +12,7 @@ _AT_RULE = re.compile(r"@[^{};@]*+\{(?>[^{}@]*+\{[^{}]*+\})*+")
 _SELECTOR = re.compile(r"[a-z]*+[.#]([\w-]++)", _FLAGS)
 _NAMES = re.compile(r"""=(?:(?<=\sclass=)|(?<=\sid=))(?:["']([^"'<>]*+)|([\w-]++))""", _FLAGS)
 _MAX_RULES = 2000
+_MAX_APPLIED = 2000  # characters, which are searched again for every tag
 
 
 class StyleSheet:
@@ -29,7 +30,8 @@ class StyleSheet:
         if not self.rules:
             return tag
         names = (name for quoted, bare in _NAMES.findall(tag) for name in (quoted or bare).split())
-        return "".join([f" {self.rules[name]};" for name in islice(names, 10) if name in self.rules]) + tag
+        rules = "".join([f" {self.rules[name]};" for name in islice(names, 10) if name in self.rules])
+        return rules[-_MAX_APPLIED:] + tag
 
 
 def uses_of(names: set[str], source: str) -> list[re.Match[str]]:
