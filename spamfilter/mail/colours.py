@@ -76,7 +76,7 @@ def _close_up_to(open_tags: list[OpenTag], names: tuple[str, ...], keep: bool) -
 
 def _end_of_suspect_text(source: str, lowered: str, sheet: StyleSheet) -> int:
     """Walking every tag is slow, so it is done only if prose has the colour of some background. Else 0."""
-    backgrounds = {WHITE, *map(_colour_of, islice(set(_BACKGROUND.findall(lowered)), 100))}
+    backgrounds = {WHITE, *map(_colour_of, islice(dict.fromkeys(_BACKGROUND.findall(lowered)), 100))}
     is_suspect = lru_cache(None)(lambda value: any(_alike(_colour_of(value), each) for each in backgrounds))
     names = {
         name for name, rule in sheet.rules.items() if any(map(is_suspect, _TEXT_COLOUR.findall(rule.lower())))
