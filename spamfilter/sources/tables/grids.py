@@ -22,7 +22,7 @@ MAX_COLUMNS = 1_000
 MAX_CELLS = 50_000_000
 
 # A line above the first record is not JSON, but should be reported as that, not read as CSV.
-_JSON_START = re.compile(r'\s*+(?:[#/][^\n]*+\n)?\s*+\[?\s*+\{\s*+"')
+_JSON_START = re.compile(r'\s*+(?:[#/`][^\n]*+\n)?\s*+\[?\s*+\{\s*+"')
 _SEPARATORS = "\t;,|"
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_ROWS = 200
