@@ -18,7 +18,7 @@ _HISTORY = re.compile(
 _WORD = re.compile(r"(?<![\w/.=-])[^\W\d_]{3,}+(?![\w/=-])")
 # Lengths. Less says too little to be judged alone, and a newsletter's hidden preheader is under 200.
 _OWN_WORDS, _HIDDEN, _BRIEF_COVER, _NOTE, _NOTE_UNDER_FORWARD = 60, 200, 160, 55, 10
-_SAMPLE = 1500
+_SAMPLE, _SEARCHED_FOR_QUOTES = 1500, 20_000
 _LETTERS = re.compile(r"[^\W_]++")
 
 
@@ -55,12 +55,14 @@ def most_like_spam(margins: list[float], recipe: Recipe) -> tuple[int, float]:
 
 def own_words(message: Message) -> str:
     """The text without what it quotes."""
-    text = message.text[:20_000]
+    text = message.text[:_SEARCHED_FOR_QUOTES]
     if history := _HISTORY.search(text):
         text = text[: history.start()]
     if message.quotation and (start := text.find(message.quotation)) > 0:
         text = text[:start]
-    return _QUOTED_LINE.sub("", text) if "\n>" in text else text if len(text) < 20_000 else message.text
+    if "\n>" in text:
+        return _QUOTED_LINE.sub("", text)
+    return text if len(text) < _SEARCHED_FOR_QUOTES else message.text
 
 
 def is_forward(message: Message) -> bool:

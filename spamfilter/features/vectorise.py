@@ -114,7 +114,11 @@ def spread(hashes: Hashes, options: FeatureOptions) -> Hashes:
 
 
 def vectorise(message: Message, options: FeatureOptions) -> Vector:
-    return to_vector(buckets(tokenise(readings(message, options.recipe)[0], options), options), options)
+    return vector_of(tokenise(readings(message, options.recipe)[0], options), options)
+
+
+def vector_of(tokens: Tokens, options: FeatureOptions) -> Vector:
+    return to_vector(buckets(tokens, options), options)
 
 
 def to_vector(found: Hashes, options: FeatureOptions) -> Vector:

@@ -13,7 +13,7 @@ from spamfilter.features.readings import most_like_spam, readings
 from spamfilter.features.recipe import RECIPE
 from spamfilter.features.scripts import scripts_of
 from spamfilter.features.similarity import SKETCH_SIZE, bands, sketch_of_vector
-from spamfilter.features.vectorise import FeatureOptions, Vector, buckets, to_vector, tokenise
+from spamfilter.features.vectorise import FeatureOptions, Vector, tokenise, vector_of
 from spamfilter.labels import Label
 from spamfilter.mail.addresses import mailbox_of
 from spamfilter.mail.headers import arrival
@@ -156,7 +156,7 @@ def example_of(mail: Mail, features: FeatureOptions) -> Example:
     raw = unwrapped(mail.raw)
     message, *others = readings(parse(raw), features.recipe)
     tokens = tokenise(message, features)
-    vector = to_vector(buckets(tokens, features), features)
+    vector = vector_of(tokens, features)
     is_long_enough = len(vector.indices) >= 4 * SKETCH_SIZE
     return Example.of(
         vector,
@@ -167,9 +167,7 @@ def example_of(mail: Mail, features: FeatureOptions) -> Example:
         bands=bands(sketch_of_vector(vector.indices, features.bits)) if is_long_enough else (),
         sender=mailbox_of(message.headers.get("from", "")),
         scripts=scripts_of(tokens.text),
-        other_readings=[
-            to_vector(buckets(tokenise(other, features), features), features) for other in others
-        ],
+        other_readings=[vector_of(tokenise(other, features), features) for other in others],
     )
 
 

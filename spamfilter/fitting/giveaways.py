@@ -6,11 +6,12 @@ import numpy as np
 
 from spamfilter.features.vectorise import buckets, tokenise
 from spamfilter.fitting.corpus import Corpus
+from spamfilter.fitting.threshold import MIN_PER_CLASS
 from spamfilter.labels import Label
 
 # Real spam and real ham are both so varied that nothing is in most of one and hardly any of the other.
 _MOST, _HARDLY_ANY = 0.85, 0.02
-_SAMPLE, _FEWEST, _NAMED = 300, 20, 6
+_SAMPLE, _NAMED = 300, 6
 
 
 def giveaways(corpus: Corpus) -> list[str]:
@@ -18,7 +19,7 @@ def giveaways(corpus: Corpus) -> list[str]:
     shares = np.zeros((2, 2**corpus.features.bits), np.float32)
     for is_spam in (False, True):
         rows = np.flatnonzero(corpus.is_spam == is_spam)
-        if len(rows) < _FEWEST:
+        if len(rows) < MIN_PER_CLASS:
             return []
         for row in (sample := rows[:: 1 + len(rows) // _SAMPLE]):
             shares[int(is_spam), corpus.examples[row].vector.indices] += 1 / len(sample)

@@ -73,11 +73,7 @@ def _parse(mime: Mime, budget: _Budget) -> tuple[Message, dict[Part, list[Enclos
     attachments: list[Attachment] = []
     for name, value in mime.fields.items():
         if name in _SENDERS_HEADERS:
-            headers[name] = (
-                value
-                if value.isascii() and "=?" not in value and "\x1b" not in value
-                else header_text(value, charset)
-            )
+            headers[name] = header_text(value, charset)
     for part in mime.containers + mime.leaves:
         if part.type:
             structure.append(f"{part.type} {part.charset}".rstrip())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from spamfilter.features.readings import is_forward, own_words
 from spamfilter.features.scripts import scripts_of
 from spamfilter.features.stretches import stretches
-from spamfilter.features.vectorise import Tokens, Vector, buckets, to_vector, vectorise
+from spamfilter.features.vectorise import Tokens, Vector, vector_of, vectorise
 from spamfilter.labels import Verdict
 from spamfilter.mail.message import Defect, Message
 from spamfilter.scoring.result import Restraint, Result
@@ -61,6 +61,6 @@ def _is_a_strangers_image(model: "Model", message: Message, tokens: Tokens) -> b
     if not (message.images or any(file.type.startswith("image/") for file in message.attachments)):
         return False
     sender = [fact for fact in tokens.facts if fact.startswith("from:") and "@" in fact]
-    found = (buckets(Tokens([], facts, b"", b"", ()), model.features) for facts in (sender, []))
-    with_sender, without = model.scorer.margins([to_vector(each, model.features) for each in found])
+    vectors = [vector_of(Tokens([], facts, b"", b"", ()), model.features) for facts in (sender, [])]
+    with_sender, without = model.scorer.margins(vectors)
     return with_sender >= without
