@@ -11,7 +11,7 @@ import argparse
 import contextlib
 import io
 import itertools
-import multiprocessing
+import multiprocessing.connection
 import os
 import random
 import resource
@@ -20,6 +20,7 @@ import signal
 import sqlite3
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,8 @@ SMALL_DISK_BYTES = 1 << 30
 # Commands are forked with their imports done, so that the kills fall on their work and not on their start.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["spamfilter.learning.retraining", "spamfilter.cli.train", "sklearn.svm"])
+# Starting a process polls all the others, and of two threads that read one exit status, the second gets 255.
+REAPING = threading.Lock()
 
 
 def run_command(arguments, stdin, file_limit, parent):
@@ -62,6 +65,7 @@ class Trial:
         self.acknowledged = {}
         self.tally = Counter()
         self._last_seconds = 0.0
+        self._errors = set()
         self._numbers = itertools.count()
         self._ham = [path.read_bytes() for path in sorted((SAMPLES / "ham").iterdir())]
         self._spam = [path.read_bytes() for path in sorted((SAMPLES / "spam").iterdir())]
@@ -72,17 +76,20 @@ class Trial:
         receiver, sender = PROCESSES.Pipe(duplex=False)
         work = ([*arguments, "--home", self.home], stdin, file_limit, sender)
         process = PROCESSES.Process(target=run_command, args=work)
-        process.start()
+        with REAPING:
+            process.start()
         sender.close()
         receiver.recv()
         started = time.monotonic()
-        process.join(kill_after)
-        process.kill()
-        process.join()
+        multiprocessing.connection.wait([process.sentinel], kill_after)
+        with REAPING:
+            process.kill()
+            process.join()
         self._last_seconds = time.monotonic() - started
         with contextlib.suppress(EOFError):
             errors = receiver.recv()
             assert "internal error" not in errors, errors
+            self._errors.add(errors)
         return process.exitcode
 
     def new_mail(self):
@@ -135,7 +142,8 @@ class Trial:
             return [self.train() if turn % 10 == 1 else self.learn() for turn in range(rounds)]
 
         with ThreadPoolExecutor(2) as pool:
-            assert not any(itertools.chain(*pool.map(write, range(2))))
+            statuses = list(itertools.chain(*pool.map(write, range(2))))
+        assert not any(statuses), (statuses, self._errors)
         self.tally["commands of two writers at once"] += 2 * rounds
         self.verify()
 
