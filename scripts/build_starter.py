@@ -1,4 +1,4 @@
-"""Builds the bundled starter model and background ham, and reports on builds that leave whole sources out.
+"""Builds the bundled starter model and background mail, and reports on builds that leave whole sources out.
 
 python scripts/build_starter.py CORPORA
 
@@ -29,33 +29,14 @@ from spamfilter.scoring.model import STARTER_PATH, Footing, HeldOut, Thresholds
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 
-WRITTEN_HAM = Path(__file__).parent.parent / "corpora" / "starter-ham"
+WRITTEN = Path(__file__).parent.parent / "corpora"
 OLD = "spamassassin"
+OLD_WEIGHT = 0.1  # it would drown today's mail
+PARAMS = {"C": 1, "fit_intercept": True}  # no source is like the user's mail, so none is fitted closely
 GROUPS = 4
 KEPT_FEATURES = 200_000  # at 8 bytes each
 FEWEST_WORDS = 8
-HEADROOM = 0.2  # real shop mail is harder than the templates that set the threshold
-
-# Too little of the ham has headers to fit these on, so they are set by decision, in units of the margin.
-RULES = {
-    "link text names another host": 0.1,
-    "look-alike letters": 0.6,
-    "styled letters": 0.4,
-    "invisible characters in words": 0.2,
-    "hidden text": 0.15,
-    "pages of hidden text": 0.5,
-    "links and hardly any text": 0.15,
-    "link to an IP address": 0.4,
-    "link to a shortener or free hosting": 0.3,
-    "links to the sender's own site": -0.3,
-    "sender's address is malformed": 0.3,
-    "sender's domain looks random": 0.15,
-    "sender's name shows another domain": 0.3,
-    "sender's name shows a brand that the domain lacks": 0.5,
-    "sender's name and links are foreign to the domain": 0.25,
-    "replies go to another, free mailbox": 0.4,
-    "no recipient is named": 0.25,
-}
+HEADROOM = 0.3  # real shop mail is harder than the templates that set the threshold
 
 PLACEHOLDER = re.compile(rb"\{\{.*?\}\}+|\{%.*?%\}|\{#.*?#\}|<%.*?%>|\*\|\w+\|\*|\$\{.*?\}")
 # The corpora's redactions and our reserved domains would each give a label away.
@@ -66,6 +47,7 @@ REDACTED_ADDRESS = re.compile(rb"^(?:From|To|Reply-To):[ ]*(?:\[removed\])?\r?\n
 class Item(NamedTuple):
     source: str
     raw: bytes
+    background: bytes  # what joins every fit. Collected spam has headers that only its collector gets
     whole: Example  # as it would be scored
     text: Example  # what is fitted: most of the ham has no headers and all the spam does
     reported: bool  # every second message of a source; the recipe was chosen on the others
@@ -89,20 +71,37 @@ def items_of(source: str, mails: Iterator[Mail]) -> Iterator[Item]:
         )
         # A template that is all placeholders is no message.
         if mail.label is Label.SPAM or len(text.split()) >= FEWEST_WORDS or not text.isascii():
-            both = (example_of(each, FeatureOptions()) for each in (whole, mail._replace(raw=compose(text))))
-            yield Item(source, whole.raw, *both, position % 2 == 1)
+            bare = mail._replace(raw=compose(text))
+            background = whole if mail.label is Label.HAM or source.startswith("starter-") else bare
+            both = (example_of(each, FeatureOptions()) for each in (whole, bare))
+            yield Item(source, whole.raw, background.raw, *both, position % 2 == 1)
 
 
 def read_items(corpora: Path) -> list[Item]:
     items = list(items_of(OLD, Reader().read_labelled([corpora / OLD])))
-    modern = [(label, path) for label in Label for path in sorted((corpora / "modern" / label).iterdir())]
-    for label, path in modern + [(Label.HAM, path) for path in sorted(WRITTEN_HAM.iterdir())]:
-        items += items_of(path.name, (mail._replace(label=label) for mail in Reader().read([path])))
+    for label in Label:
+        for path in sorted(
+            [*(corpora / "modern" / label).iterdir(), *(WRITTEN / f"starter-{label}").iterdir()]
+        ):
+            mails = (mail._replace(label=label) for mail in Reader().read([path]))
+            items += items_of(f"{path.parent.name}/{path.name}", mails)
     return items
 
 
+def once_each(items: list[Item]) -> list[Item]:
+    """Of a campaign's near copies, only the first."""
+    kept, seen = [], set()
+    for item in items:
+        keys = {item.text.id, *(item.text.bands if item.text.is_spam else ())}
+        if seen.isdisjoint(keys):
+            kept.append(item)
+        seen |= keys
+    return kept
+
+
 def fit_small(items: list[Item]) -> LinearScorer:
-    examples, name = list({item.text.id: item.text for item in items}.values()), Settings().classifier
+    items, name = once_each(items), Settings().classifier
+    examples = [item.text for item in items]
     is_spam = np.array([example.is_spam for example in examples])
     columns = choose_columns(examples, is_spam, FeatureOptions(), None, False)
     counts = np.bincount(np.concatenate([example.vector.indices for example in examples]))
@@ -110,11 +109,11 @@ def fit_small(items: list[Item]) -> LinearScorer:
     commonest = np.argsort(-counts, kind="stable")[:KEPT_FEATURES]
     columns.scale[np.setdiff1d(columns.buckets, commonest)] = columns.other_scale
     columns = columns._replace(buckets=np.intersect1d(columns.buckets, commonest).astype(np.uint32))
-    estimator = make_estimator(name, {}).fit(to_matrix(examples, columns), is_spam)
+    weights = [OLD_WEIGHT if item.source == OLD else 1 for item in items]
+    estimator = make_estimator(name, PARAMS).fit(to_matrix(examples, columns), is_spam, weights)
     fields, arrays = to_scorer(estimator, CLASSIFIERS[name], columns).stored()
     halved = {name: arrays[name].astype(np.float16) for name in ("weights", "scale")}
-    rules = [RULES.get(sign, 0.0) for sign in SIGNS]
-    return LinearScorer.restore({**fields, "rules": rules}, {**arrays, **halved})
+    return LinearScorer.restore({**fields, "rules": SIGNS.values()}, {**arrays, **halved})
 
 
 def without_each_group(items: list[Item]) -> Iterator[tuple[list[Item], list[Item]]]:
@@ -128,7 +127,7 @@ def without_each_group(items: list[Item]) -> Iterator[tuple[list[Item], list[Ite
 def build(items: list[Item]) -> Model:
     margins, held = [], []
     for rest, group in without_each_group(items):
-        margins.append(margins_of(fit_small(rest), [item.whole for item in group]))
+        margins.append(margins_of([item.whole for item in group], fit_small(rest)))
         held += [item.whole for item in group]
     is_spam, ids = np.array([each.is_spam for each in held]), np.array([each.id for each in held], np.uint64)
     held_out = HeldOut(np.concatenate(margins), is_spam, ids)
@@ -141,12 +140,13 @@ def build(items: list[Item]) -> Model:
     return Model(Settings(), fit_small(items), *parts, is_starter=True)
 
 
-def save_background(raws: list[bytes]) -> None:
+def save_background(items: list[Item]) -> None:
     """The gaps between set cells, bucket by bucket and a byte at a time, compress to a byte for each."""
-    rows = [vectorise(parse(raw), options).indices for options in STORED_AS for raw in raws]
+    rows = [vectorise(parse(item.background), options).indices for options in STORED_AS for item in items]
     cells = np.concatenate([buckets.astype(np.int64) * len(rows) + row for row, buckets in enumerate(rows)])
     gaps = np.diff(np.sort(cells), prepend=0).astype("<u4")
-    np.savez_compressed(BACKGROUND_PATH, count=len(raws), gaps=gaps.view(np.uint8).reshape(-1, 4).T.copy())
+    is_spam = [item.whole.is_spam for item in items]
+    np.savez_compressed(BACKGROUND_PATH, is_spam=is_spam, gaps=gaps.view(np.uint8).reshape(-1, 4).T.copy())
 
 
 def say(what: str, verdicts: list[Verdict]) -> None:
@@ -158,7 +158,7 @@ def say(what: str, verdicts: list[Verdict]) -> None:
 @click.option("--report/--no-report", default=True, help="Also measure builds without each group of sources.")
 def main(corpora: Path, report: bool) -> None:
     items = read_items(corpora)
-    save_background([item.raw for item in items if item.source != OLD and not item.whole.is_spam])
+    save_background(once_each([item for item in items if item.source != OLD]))
     model = build(items)
     model.save(STARTER_PATH)
     print(f"{model.id}: {len(items):,} messages, {len(model.to_bytes()):,} bytes, {model.thresholds}")
@@ -171,9 +171,8 @@ def main(corpora: Path, report: bool) -> None:
     for rest, group in without_each_group(items):
         blind = build(rest)
         for item in (item for item in group if item.reported):
-            kind = "written ham" if (WRITTEN_HAM / item.source).exists() else "modern ham"
-            verdict = blind.score(item.raw).verdict
-            unseen.setdefault(f"{item.source} spam" if item.whole.is_spam else kind, []).append(verdict)
+            kind = item.source if item.source.startswith("spam/") else item.source.partition("/")[0]
+            unseen.setdefault(kind, []).append(blind.score(item.raw).verdict)
     for kind, verdicts in unseen.items():
         say(f"{kind}, from sources left out", verdicts)
 

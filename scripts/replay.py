@@ -1,6 +1,6 @@
-"""Replay a split's test mail in order of arrival, correcting errors as they occur, beside a fixed model.
+"""Replay each split's test mail in order of arrival, correcting errors as they occur, beside a fixed model.
 
-    python scripts/replay.py CORPUS      # CORPUS/{train,test}/{ham,spam}
+    python scripts/replay.py CORPORA      # CORPORA/NAME/{train,test}/{ham,spam}, or one such split
 
 An error is spam that is not called spam, or ham that is. Each message is scored before it is corrected.
 """
@@ -46,42 +46,40 @@ def replay(home, mails, correct, refit_after):
         if correct and (verdict == Verdict.SPAM) != (mail.label == Label.SPAM):
             tally["corrections"] += learn(database, [mail])
             if refit_after and tally["corrections"] % refit_after == 0:
-                before = active.model.id
                 refit(database)
-                active.refresh()
-                tally["activated" if active.model.id != before else "refused"] += 1
             active.refresh()
     return tally
 
 
+def measure(split, refit_after):
+    """The cells of the table's row."""
+    mails = in_order(read(split / "test"))
+    totals = Counter(mail.label for mail in mails)
+    with tempfile.TemporaryDirectory() as folder:
+        trained = os.path.join(folder, "trained")
+        train_home(Database(load_config(home=trained)), read(split / "train"), lambda settings: settings)
+        tallies = [
+            replay(shutil.copytree(trained, os.path.join(folder, str(way))), mails, *way)
+            for way in ((False, 0), (True, 0), (True, refit_after))
+        ]
+    missed = [totals[Label.SPAM] - tally[Label.SPAM, Verdict.SPAM] for tally in tallies]
+    ham = [tallies[-1][Label.HAM, verdict] for verdict in (Verdict.SPAM, Verdict.UNSURE)]
+    return [totals[Label.SPAM], *missed, totals[Label.HAM], *ham]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("corpora", type=Path)
     parser.add_argument("--refit-after", type=int, default=20, metavar="N", help="corrections (default: 20)")
     options = parser.parse_args()
     os.environ.pop("SPAMFILTER_DATABASE", None)
-    mails = in_order(read(options.corpus / "test"))
-    totals = Counter(mail.label for mail in mails)
-    print(
-        f"| Filter | Spam missed of {totals[Label.SPAM]:,} | Ham lost of {totals[Label.HAM]:,} "
-        "| Ham unsure | Refits (refused) |"
-    )
-    print("|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        trained = os.path.join(folder, "trained")
-        train_home(
-            Database(load_config(home=trained)), read(options.corpus / "train"), lambda settings: settings
-        )
-        for name, correct, refit_after in (
-            ("Fixed model", False, 0),
-            ("Corrections alone", True, 0),
-            (f"Corrections, and a refit after every {options.refit_after}", True, options.refit_after),
-        ):
-            tally = replay(shutil.copytree(trained, os.path.join(folder, name)), mails, correct, refit_after)
-            missed = totals[Label.SPAM] - tally[Label.SPAM, Verdict.SPAM]
-            ham = f"{tally[Label.HAM, Verdict.SPAM]} | {tally[Label.HAM, Verdict.UNSURE]}"
-            refits = f"{tally['activated'] + tally['refused']} ({tally['refused']})"
-            print(f"| {name} | {missed} | {ham} | {refits} |", flush=True)
+    corpora, rows = options.corpora, []
+    splits = [corpora] if (corpora / "train").is_dir() else sorted(p.parent for p in corpora.glob("*/train"))
+    print("| Split | Spam | Missed: fixed model | With corrections | And refits | Ham | Lost | Unsure |")
+    for split in splits:
+        rows.append(measure(split, options.refit_after))
+        print(f"| {split.name} | {' | '.join(f'{cell:,}' for cell in rows[-1])} |", flush=True)
+    print(f"| All | {' | '.join(f'{sum(column):,}' for column in zip(*rows, strict=True))} |")
 
 
 if __name__ == "__main__":

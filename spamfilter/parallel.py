@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -78,6 +79,8 @@ def _adopt(function: Callable[[Any], Any]) -> None:
     global _function
     _function = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports an interrupt, once
+    if threads := sys.modules.get("threadpoolctl"):
+        threads.threadpool_limits(1, "openmp")  # a forked OpenMP waits for ever for its parent's threads
 
 
 def _call(item: Any) -> Any:

@@ -70,7 +70,14 @@ class SpamClassifier(TakesMail, Tuned):
         tuner = ThresholdTuner(CompiledPipeline(settings), *target, folds, settings.has_svm_scale, jobs)
         tuner.fit(corpus.examples, corpus.is_spam, ham_breadth(corpus), progress)
         tuned = (tuner.thresholds_, tuner.calibration_, tuner.held_out_._replace(ids=corpus.ids))
-        model = Model(settings, tuner.estimator_.scorer_, *tuned, corpus.ids, tuner.footing_)
+        model = Model(
+            settings,
+            tuner.estimator_.scorer_,
+            *tuned,
+            corpus.ids,
+            tuner.footing_,
+            neighbours=tuner.estimator_.neighbours_,
+        )
         self.model_ = with_doubts(model, corpus, previous)
         self.threshold_, self.calibration_ = tuner.threshold_, tuner.calibration_
         return self

@@ -81,7 +81,7 @@ class ThresholdTuner(MetaEstimatorMixin, Tuned):
         if not np.isfinite(margins).all():
             raise TrainingError("the classifier and its folds do not give every message a finite margin")
         self.held_out_ = HeldOut(margins, is_spam, np.arange(len(labels), dtype=np.uint64))
-        self.footing_ = footing_of(ham_breadth or int((~is_spam).sum()), int(is_spam.sum()))
+        self.footing_ = footing_of(self.held_out_, ham_breadth or int((~is_spam).sum()), self.svm_scale)
         self.thresholds_ = choose_thresholds(self.held_out_, target, self.footing_, self.svm_scale)
         self.threshold_, self.calibration_ = self.thresholds_.spam, calibrate(self.held_out_)
         self.__dict__.update(

@@ -29,13 +29,13 @@ class MailVectorizer(TakesMail, TransformerMixin, BaseEstimator):
         self.tokens, self.weighting, self.stem = tokens, weighting, stem
         self.max_features, self.binary = max_features, binary
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Without labels, features weigh by their rarity alone."""
         features = FeatureOptions(self.tokens, self.weighting, self.stem).checked()
         self.features_ = X.features if isinstance(X, Corpus) else features
         is_spam = None if y is None else two_classes(y)[1]
         self.columns_ = choose_columns(
-            self._examples(X), is_spam, self.features_, self.max_features, self.binary
+            self._examples(X), is_spam, self.features_, self.max_features, self.binary, sample_weight
         )
         return self
 

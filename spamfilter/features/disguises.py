@@ -120,7 +120,12 @@ def _undo_look_alikes(text: str, signs: set[str]) -> str:
         plain = latin if latin.isascii() else word
         if is_foreign and (plain == word or latin_letters * 2 < len(word)):
             plain = word.translate(_TO_CYRILLIC)
-        if plain != word and len(word) > 2:
+        # A Russian typist's stray Latin letter is no disguise.
+        if (
+            plain != word
+            and len(word) > 2
+            and not (is_foreign and 1 in (latin_letters, len(word) - latin_letters))
+        ):
             signs.add("look-alike letters")
         return plain
 

@@ -6,6 +6,10 @@ from spamfilter.mail.message import Message
 
 _TAG = re.compile(r"\[[\w -]{2,30}\] ?")
 _RULE = re.compile(r"\n(?:-- ?|[-_]{20}[^\n]*+)\n")
+# A pitch can be dressed as a footer, so only the short lines that speak of the list are dropped.
+_OF_THE_LIST = re.compile(
+    r"\n(?=[^\n]{0,100}+(?:\n|$))(?:[-_ ]*+(?=\n)|[^\n]*?(?:[Ll]ist|ubscri|Group|\w@\w)[^\n]*+)"
+)
 _LONGEST_FOOTER = 600
 _SHORTEST_POST = 20
 
@@ -18,9 +22,10 @@ def as_posted(message: Message, reads_footers: bool) -> Message:
     ):
         return message
     links = message.links
-    if not reads_footers and (rule := _RULE.search(text, max(len(text) - _LONGEST_FOOTER, _SHORTEST_POST))):
+    if rule := _RULE.search(text, max(len(text) - _LONGEST_FOOTER, _SHORTEST_POST)):
         text, footer = text[: rule.start()], text[rule.start() :]
-        links = [link for link in links if link not in footer]
+        kept = _OF_THE_LIST.sub("", footer) if reads_footers else ""
+        text, links = text + kept, [link for link in links if link in kept or link not in footer]
     if "list-id" in headers:
         headers = {**headers, "to": "list@"}
     return message._replace(headers=headers, subject=_TAG.sub("", message.subject, 1), text=text, links=links)

@@ -1,108 +1,115 @@
 """Signs of deceit, and of good faith, that hold whatever a message is about and however old it is."""
 
 import re
+from collections.abc import Iterator
 
-from spamfilter.features.brands import poses_as_brand
-from spamfilter.mail.addresses import domain_of, hosts_of, site_of
+from spamfilter.features.hosts import is_cheap, is_ip_address, is_open_host, is_throwaway
+from spamfilter.features.senders import sender_signs
+from spamfilter.mail.addresses import hosts_of, site_of
 from spamfilter.mail.links import target_of
 from spamfilter.mail.message import Defect, Message
 
+# What each adds to the margin before any mail has been seen, by judgement.
 # Each has the bucket of its position to itself, so new ones go at the end.
-SIGNS = (
-    "past a limit",
-    "broken boundary",
-    "link text names another host",
-    "look-alike letters",
-    "styled letters",
-    "invisible characters in words",
-    "hidden text",
-    "pages of hidden text",
-    "links and hardly any text",
-    "link to an IP address",
-    "link to a shortener or free hosting",
-    "links to the sender's own site",
-    "sender's address is malformed",
-    "sender's domain looks random",
-    "sender's name shows another domain",
-    "sender's name shows a brand that the domain lacks",
-    "sender's name and links are foreign to the domain",
-    "replies go to another, free mailbox",
-    "no recipient is named",
-    "HTML that shows nothing",
-)
+SIGNS = {
+    "past a limit": 0.0,
+    "broken boundary": 0.0,
+    "link text names another host": 0.0,
+    "look-alike letters": 0.6,
+    "styled letters": 0.4,
+    "invisible characters in words": 0.1,
+    "hidden text": 0.15,
+    "pages of hidden text": 0.5,
+    "links and hardly any text": 0.15,
+    "link to an IP address": 0.4,
+    "link to a shortener or free hosting": 0.2,
+    "links to the sender's own site": -0.3,
+    "sender's address is malformed": 0.6,
+    "sender's domain looks random": 0.15,
+    "sender's name shows another domain": 0.3,
+    "sender's name shows a brand that the domain lacks": 0.5,
+    "sender's name and links are foreign to the domain": 0.25,
+    "replies go to another, free mailbox": 0.4,
+    "no recipient is named": 0.25,
+    "HTML that shows nothing": 0.0,
+    "sender's domain is a throwaway": 0.5,
+    "sender's domain has a cheap ending": 0.25,
+    "sender's address looks generated": 0.3,
+    "sender's name has emoji": 0.2,
+    "replies go to an unrelated domain": 0.15,
+    "link to a cheap or throwaway domain": 0.25,
+    "every link hides who is behind it": 0.25,
+    "a bill with a number to call, and no link": 0.4,
+    "subject has a random tag": 0.3,
+}
+SIGN_BUCKETS = {sign: bucket for bucket, sign in enumerate(SIGNS)}
 
-_OF_DEFECT = {Defect.PAST_LIMIT: SIGNS[0], Defect.BROKEN_BOUNDARY: SIGNS[1], Defect.BLANK_HTML: SIGNS[19]}
-_FREE_MAIL = (
-    "126", "163", "aol", "gmail", "gmx", "googlemail", "hotmail", "icloud", "live", "mail", "naver",
-    "outlook", "proton", "protonmail", "qq", "yahoo", "yandex", "ymail", "zoho", "zohomail",
-)  # fmt: skip
-_OPEN_HOSTS = (
-    ".bit.ly", ".tinyurl.com", ".t.co", ".is.gd", ".cutt.ly", ".rb.gy", ".t.ly", ".rebrand.ly",
-    ".shorturl.at", ".storage.googleapis.com", ".firebasestorage.googleapis.com", ".cloudfunctions.net",
-    ".run.app", ".web.app", ".firebaseapp.com", ".appspot.com", ".page.link", ".script.google.com",
-    ".blogspot.com", ".pages.dev", ".workers.dev", ".r2.dev", ".web.core.windows.net",
-    ".blob.core.windows.net", ".azurewebsites.net", ".netlify.app", ".vercel.app", ".glitch.me",
-    ".weebly.com", ".wixsite.com", ".duckdns.org", ".ipfs.io", ".dweb.link", ".digitaloceanspaces.com",
-    ".linodeobjects.com",
-)  # fmt: skip
-_NAME_WORD = re.compile(r"[a-z]{3,}")
-_NAMED_DOMAIN = re.compile(r"\b[\w-]{1,60}+\.(?:com|net|org)\b")
+_OF_DEFECT = {
+    Defect.PAST_LIMIT: "past a limit",
+    Defect.BROKEN_BOUNDARY: "broken boundary",
+    Defect.BLANK_HTML: "HTML that shows nothing",
+}
 _NAMED_HOST = re.compile(r"\s*+(?:https?://|(?=www\.))([\w-]++(?>\.[\w-]++)++)", re.IGNORECASE)
-_UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}|q[b-df-hj-np-tv-xz]{2}|[b-df-hj-np-tv-xz]{3}[jqxz]")
 # Leaves one byte of each letter: preheaders are padded with blanks from the blocks at C2, CD, E2 and EF.
 _NO_LETTERS = bytes([*range(0x41), *range(0x7B, 0xC3), 0xCD, 0xE2, 0xEF])
+_RANDOM_TAG = re.compile(r"#(?=\w*[a-z][A-Z\d])(?!(?:[A-Z][a-z]++|[a-z]{3,}+|\d)++\b)\w{5,8}$")
+_AMOUNT = re.compile(r"[$€£] ?\d{3}|\d{3}[.,]\d\d ?(?:USD|EUR|GBP|[$€£])")
+_DISPUTE = re.compile(r"refund|cancel|dispute|authori[sz]e|not make|n't make")
+_PHONE = re.compile(r"\d{3}[^\w\n]{1,4}\d{3}[^\w\n]{1,4}\d{4}\b")
 _LONGEST_PREHEADER = 300
 _PAGES = 5000
 _FEW_CHARACTERS = 80
+_LONGEST_BILL = 4000
 
 
 def signs_of(message: Message, mailbox: str, hosts: set[str], visible: int) -> set[str]:
     """`mailbox` is its sender's, `hosts` are those of its links, and `visible` is its text's length."""
     signs = {_OF_DEFECT[defect] for defect in message.defects if defect in _OF_DEFECT}
-    for target, text in message.link_texts:
-        if (named := _NAMED_HOST.match(text)) and site_of(named[1].lower()) not in map(
-            site_of, hosts_of([target_of(target)])
-        ):
-            signs.add("link text names another host")
     if len(message.hidden_text) > _LONGEST_PREHEADER:
         hidden = len(message.hidden_text.encode(errors="replace").translate(None, _NO_LETTERS))
         if hidden > _LONGEST_PREHEADER:
             signs.add("pages of hidden text" if hidden > _PAGES else "hidden text")
-    if hosts and visible < _FEW_CHARACTERS:
-        signs.add("links and hardly any text")
-    for host in hosts:
-        if host[-1].isdigit() and host[0].isdigit() and not host.startswith(("127.", "10.", "192.168.")):
-            signs.add("link to an IP address")
-        elif f".{host}".endswith(_OPEN_HOSTS):
-            signs.add("link to a shortener or free hosting")
+    if hosts:
+        own_name = site_of(mailbox.rpartition("@")[2]).partition(".")[0]
+        signs.update(_link_signs(message, hosts, own_name, visible))
     if "from" in message.headers:
-        _add_sender_signs(message.headers, mailbox, hosts, signs)
+        signs.update(sender_signs(message.headers, mailbox, hosts))
+        if "#" in message.subject and _RANDOM_TAG.search(message.subject.rstrip()):
+            signs.add("subject has a random tag")
+        if not hosts and _is_call_back(message):
+            signs.add("a bill with a number to call, and no link")
     return signs
 
 
-def _add_sender_signs(headers: dict[str, str], mailbox: str, hosts: set[str], signs: set[str]) -> None:
-    domain = mailbox.rpartition("@")[2]
-    site = site_of(domain)
-    if "@" not in headers.get("to", "") and "cc" not in headers:
-        signs.add("no recipient is named")
-    if "." not in domain:
-        signs.add("sender's address is malformed")
-        return
-    if _UNPRONOUNCEABLE.search(site):
-        signs.add("sender's domain looks random")
-    links_home = f".{site} " in f".{' .'.join(hosts)} "
-    if links_home:
-        signs.add("links to the sender's own site")
-    if "list-id" in headers:
-        return  # lists rewrite the sender and the reply address
-    name = headers["from"].rpartition("<")[0][:100].lower()
-    words = _NAME_WORD.findall(name)
-    if "." in name and (named := _NAMED_DOMAIN.search(name)) and named[0].partition(".")[0] not in domain:
-        signs.add("sender's name shows another domain")
-    elif poses_as_brand(name, site):
-        signs.add("sender's name shows a brand that the domain lacks")
-    elif hosts and words and not links_home and not any(word in mailbox for word in words):
-        signs.add("sender's name and links are foreign to the domain")
-    reply = domain_of(headers["reply-to"]) if "reply-to" in headers else domain
-    if reply != domain and reply.partition(".")[0] in _FREE_MAIL and site_of(reply) == reply:
-        signs.add("replies go to another, free mailbox")
+def _link_signs(message: Message, hosts: set[str], own_name: str, visible: int) -> Iterator[str]:
+    for target, text in message.link_texts:
+        if (named := _NAMED_HOST.match(text)) and site_of(named[1].lower()) not in map(
+            site_of, hosts_of([target_of(target)])
+        ):
+            yield "link text names another host"
+    if visible < _FEW_CHARACTERS:
+        yield "links and hardly any text"
+    faceless = 0
+    for host in hosts:
+        if is_ip_address(host):
+            yield "link to an IP address"
+        elif is_open_host(host):
+            yield "link to a shortener or free hosting"
+        elif (is_throwaway(host) or is_cheap(host)) and site_of(host).partition(".")[0] != own_name:
+            yield "link to a cheap or throwaway domain"
+        else:
+            continue
+        faceless += 1
+    if faceless == len(hosts):
+        yield "every link hides who is behind it"
+
+
+def _is_call_back(message: Message) -> bool:
+    """A charge that the reader never made, so that they ring the forger to dispute it."""
+    text = f"{message.subject}\n{message.text[:_LONGEST_BILL]}"
+    return bool(
+        "in-reply-to" not in message.headers
+        and _AMOUNT.search(text)
+        and _DISPUTE.search(text.lower())
+        and _PHONE.search(text)
+    )

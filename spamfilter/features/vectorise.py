@@ -13,7 +13,7 @@ from spamfilter.features.hashing import Hashes, four_grams, hash_pairs, hash_wor
 from spamfilter.features.lists import as_posted
 from spamfilter.features.readings import readings
 from spamfilter.features.recipe import RECIPE, Recipe
-from spamfilter.features.signs import SIGNS, signs_of
+from spamfilter.features.signs import SIGN_BUCKETS, signs_of
 from spamfilter.features.text import blank_punctuation, excerpt, lower, plain_bytes, shape
 from spamfilter.mail.addresses import mailbox_of
 from spamfilter.mail.message import Message
@@ -76,6 +76,8 @@ def tokenise(message: Message, options: FeatureOptions) -> Tokens:
         in_subject = words_of(subject, options).decode(errors="replace")
         found += map("subject:".__add__, in_subject.split())
     if options.tokens != "words":
+        if "to" in headers and not options.recipe.reads_recipient:
+            headers = headers | {"to": shape(headers["to"][:100].encode(errors="replace")).decode()}
         addresses = " ".join(filter(None, map(headers.get, _STYLED_HEADERS)))[:400]
         styles = (
             shape(plain).translate(_SALTS[0]),
@@ -101,7 +103,7 @@ def buckets(tokens: Tokens, options: FeatureOptions) -> Hashes:
     )
     mixed = spread(np.concatenate((named, rest)), options)
     for position, sign in enumerate(tokens.signs):
-        mixed[position] = SIGNS.index(sign)
+        mixed[position] = SIGN_BUCKETS[sign]
     return mixed
 
 

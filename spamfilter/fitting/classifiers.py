@@ -10,7 +10,8 @@ from spamfilter.errors import TrainingError
 from spamfilter.scoring.linear import Floats
 
 _FEW = 2000
-_LIBLINEAR = {"dual": True, "tol": 0.1, "class_weight": "balanced"}
+# With a bias, mail of an unknown kind would lean to whichever class is the more varied.
+_LIBLINEAR = {"dual": True, "tol": 0.1, "class_weight": "balanced", "fit_intercept": False}
 _PARAM_NAMES = {"depth": "max_depth", "k": "n_neighbors"}
 _ADALINE_DESCENTS = {
     "batch": {"batch_size": 10**9, "max_iter": 200, "learning_rate_init": 0.5},
@@ -48,6 +49,7 @@ class Classifier(NamedTuple):
     dimensions: int | None = None  # keep only this many of the most telling features
     binary: bool = False  # it sees which features are present, unscaled
     by_boundary: bool = False  # mail far from its boundary hardly moves it
+    votes: bool = False  # its probabilities take only a few values
     # Of a background ham, where one of the user's weighs 1. It crowds out those that keep few features.
     background_weight: float = 0.0
 
@@ -64,10 +66,10 @@ CLASSIFIERS = {
         {**_LIBLINEAR, "C": 1000, "solver": "liblinear"},
         _coefficients,
         by_boundary=True,
-        background_weight=0.0005,
+        background_weight=0.0025,
     ),
     "linear-svm": Classifier(
-        "svm.LinearSVC", {**_LIBLINEAR, "C": 10}, _coefficients, by_boundary=True, background_weight=0.002
+        "svm.LinearSVC", {**_LIBLINEAR, "C": 10}, _coefficients, by_boundary=True, background_weight=0.01
     ),
     "perceptron": Classifier(
         "linear_model.Perceptron",
@@ -80,12 +82,20 @@ CLASSIFIERS = {
     "adaline": Classifier(
         "neural_network.MLPRegressor", {"hidden_layer_sizes": (), "solver": "sgd"}, _unit_weights, _FEW
     ),
-    "gaussian-nb": Classifier("naive_bayes.GaussianNB", {"var_smoothing": 0.01}, None, _FEW),
+    "gaussian-nb": Classifier("naive_bayes.GaussianNB", {"var_smoothing": 0.01}, None, _FEW, votes=True),
     "kernel-svm": Classifier("svm.SVC", {"C": 10, "kernel": "rbf"}, None, 500),
-    "decision-tree": Classifier("tree.DecisionTreeClassifier", {"min_samples_leaf": 10}, None, _FEW),
-    "random-forest": Classifier("ensemble.RandomForestClassifier", {"n_estimators": 60}, None, _FEW),
+    "decision-tree": Classifier(
+        "tree.DecisionTreeClassifier",
+        {"min_samples_leaf": 10, "criterion": "entropy"},
+        None,
+        _FEW,
+        votes=True,
+    ),
+    "random-forest": Classifier(
+        "ensemble.RandomForestClassifier", {"n_estimators": 60}, None, _FEW, votes=True
+    ),
     "knn": Classifier(
-        "neighbors.KNeighborsClassifier", {"weights": "distance", "algorithm": "brute"}, None, 500
+        "neighbors.KNeighborsClassifier", {"weights": "distance", "algorithm": "brute"}, None, 500, votes=True
     ),
     "mlp": Classifier("neural_network.MLPClassifier", {"hidden_layer_sizes": 32, "max_iter": 30}, None, _FEW),
 }

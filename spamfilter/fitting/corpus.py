@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spamfilter.features.readings import most_like_spam, readings
-from spamfilter.features.recipe import RECIPE
+from spamfilter.features.readings import readings
+from spamfilter.features.recipe import RECIPE, Recipe
 from spamfilter.features.scripts import scripts_of
 from spamfilter.features.similarity import SKETCH_SIZE, bands, sketch_of_vector
 from spamfilter.features.vectorise import FeatureOptions, Vector, tokenise, vector_of
@@ -21,7 +21,8 @@ from spamfilter.mail.identity import id_of, unwrapped
 from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
 from spamfilter.parallel import batches, map_in_order
-from spamfilter.scoring.model import Model, Scorer
+from spamfilter.scoring.model import Model, Scorer, weigh
+from spamfilter.scoring.neighbours import Neighbours
 from spamfilter.sources.item import Mail
 
 Progress = Callable[[str], None]
@@ -57,6 +58,10 @@ class Example(NamedTuple):
     def vector(self) -> Vector:
         gaps = np.frombuffer(self.block, self.gap_type, self.size, self.offset).astype(np.uint32)
         return Vector(np.add.accumulate(gaps, dtype=np.uint32), self.counts)
+
+    @property
+    def readings(self) -> list[Vector]:
+        return [self.vector, *self.other_readings]
 
 
 @dataclass(frozen=True)
@@ -130,18 +135,18 @@ def collect(
 
 
 def margins(model: Model, corpus: Corpus) -> NDArray[np.float64]:
-    return margins_of(model.scorer, corpus.examples)
+    return margins_of(corpus.examples, model.scorer, model.neighbours, model.features.recipe)
 
 
-def margins_of(scorer: Scorer, examples: list[Example]) -> NDArray[np.float64]:
-    """Of each message's most spam-like reading, as when it is scored."""
-    margins = np.array(scorer.margins(example.vector for example in examples), np.float64)
-    others = iter(scorer.margins(vector for example in examples for vector in example.other_readings))
+def margins_of(
+    examples: list[Example], scorer: Scorer, neighbours: Neighbours | None = None, recipe: Recipe = RECIPE
+) -> NDArray[np.float64]:
+    """As when each message is scored."""
+    plain = iter(scorer.margins(vector for example in examples for vector in example.readings))
+    margins = np.empty(len(examples))
     for row, example in enumerate(examples):
-        if example.other_readings:
-            margins[row] = most_like_spam(
-                [margins[row], *islice(others, len(example.other_readings))], RECIPE
-            )[1]
+        vectors = example.readings
+        margins[row] = weigh(vectors, list(islice(plain, len(vectors))), scorer, neighbours, recipe)[1]
     return margins
 
 

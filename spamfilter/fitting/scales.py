@@ -6,12 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.errors import TrainingError
-from spamfilter.features.vectorise import FeatureOptions
+from spamfilter.features.recipe import Recipe
+from spamfilter.features.signs import SIGNS
+from spamfilter.features.vectorise import FeatureOptions, Vector
 from spamfilter.fitting.classifiers import Classifier
 from spamfilter.fitting.corpus import Example
 from spamfilter.scoring.estimator import EstimatorScorer
 from spamfilter.scoring.linear import Floats, LinearScorer
 from spamfilter.scoring.model import Scorer
+
+_HALVING_SHARE = 0.02
 
 
 class Columns(NamedTuple):
@@ -22,21 +26,28 @@ class Columns(NamedTuple):
 
 
 def choose_columns(
-    examples: list[Example], is_spam: Any, features: FeatureOptions, most: int | None, binary: bool
+    examples: list[Example],
+    is_spam: Any,
+    features: FeatureOptions,
+    most: int | None,
+    binary: bool,
+    weights: Any = None,
 ) -> Columns:
-    """`is_spam` is None if the mail has no labels."""
-    recipe, counts = features.recipe, np.zeros((2, 2**features.bits), np.int32)
+    """`is_spam` is None if the mail has no labels. Each message counts for its `weights`, or 1."""
+    recipe, counts = features.recipe, np.zeros((2, 2**features.bits), np.complex64)
     labels = np.zeros(len(examples), int) if is_spam is None else is_spam.astype(int)
-    for example, label in zip(examples, labels, strict=True):
-        np.add.at(counts[label], example.vector.indices, np.int32(1))
+    weights = np.ones(len(examples)) if weights is None else np.asarray(weights)
+    # As a complex number, one pass adds up both the weights and the messages.
+    for example, label, both in zip(examples, labels, (weights + 1j).astype(np.complex64), strict=True):
+        np.add.at(counts[label], example.vector.indices, both)
     # What only one message has says nothing of the next, and would let the fit explain any mistake away.
-    seen = np.flatnonzero(counts[0] + counts[1] > 1)
+    seen = np.flatnonzero(counts.imag.sum(axis=0) > 1)
     if not len(seen):
         raise TrainingError("no two of these messages have anything in common to learn from")
-    ham_share, spam_share = counts[:, seen] / np.bincount(labels, minlength=2).clip(1)[:, None]
-    one = 2 / len(examples)
-    one_sided = np.abs(np.log((spam_share + one) / (ham_share + one)))
-    weight = np.log((1 + len(examples)) / (1 + counts[:, seen].sum(axis=0))) + 1
+    having, total = counts.real[:, seen], weights.sum()
+    ham_share, spam_share = having / np.bincount(labels, weights, 2).clip(1)[:, None]
+    one_sided = np.abs(np.log((spam_share + 2 / total) / (ham_share + 2 / total)))
+    weight = np.log((1 + total) / (1 + having.sum(axis=0))) + 1
     if features.weighting != "tfidf" and is_spam is not None:
         weight = one_sided**recipe.one_sided_power * weight**recipe.rarity_power
     if most:
@@ -71,10 +82,33 @@ def to_matrix(examples: list[Example], columns: Columns) -> Any:
     return csr_array((data[:end], positions[:end], starts), shape=(len(examples), len(columns.buckets)))
 
 
-def to_scorer(estimator: Any, classifier: Classifier, columns: Columns) -> Scorer:
+def sign_weights(ham: list[Vector], spam: list[Vector], recipe: Recipe) -> list[float]:
+    """What each sign adds to a margin: less, the more of the user's mail it would mislead about."""
+    ham_share, spam_share = (
+        (np.concatenate([each.indices[: len(SIGNS)] for each in vectors])[:, None] == range(len(SIGNS))).sum(
+            0
+        )
+        / len(vectors)
+        for vectors in (ham, spam)
+    )
+    prior = np.array(list(SIGNS.values()))
+    prior = np.where(prior > 0, (prior - recipe.sign_discount).clip(0), prior / 2)
+    weights: list[float] = (
+        prior / (1 + np.where(prior > 0, ham_share, spam_share) / _HALVING_SHARE)
+    ).tolist()
+    return weights
+
+
+def lean_of(matrix: Any, is_spam: NDArray[np.bool_]) -> Floats:
+    """The line from the mean ham to the mean spam, scaled so that they lie 1 apart on it."""
+    line: Floats = matrix[is_spam].mean(axis=0) - matrix[~is_spam].mean(axis=0)
+    return line / (line @ line or 1)
+
+
+def to_scorer(estimator: Any, classifier: Classifier, columns: Columns, lean: Floats | None = None) -> Scorer:
     buckets, scale, other_scale, normalise = columns
     if not classifier.export:
-        return EstimatorScorer(estimator, buckets, scale[buckets])
+        return EstimatorScorer(estimator, buckets, scale[buckets], lean)
     weights, bias = classifier.export(estimator)
     return LinearScorer(
         buckets, weights.astype(np.float32), scale[buckets], len(scale), other_scale, bias, normalise

@@ -15,6 +15,11 @@ from spamfilter.scoring.settings import Target
 
 CONFIDENCE = 0.95
 MIN_PER_CLASS = 20
+_ODD_HAM = 2
+# However low the known ham lies, ham of an unknown kind lies near 0. And a mislabelled one says nothing.
+_TOP_HAM, _LOWEST_FLOOR = (-0.1, 0.6), 0.1
+_MOST_FOR_LITTLE_HAM = 0.5  # more would catch nothing
+_DEEP_IN_SPAM = 0.25  # a threshold above such a ham would miss this share of spam
 # The median margins of held-out mail under the linear SVM.
 _USUAL_HAM, _USUAL_SPAM = -1.15, 0.9
 
@@ -51,6 +56,12 @@ def allowed_losses(ham: int, rate: float) -> int:
     return int((_binomial_cdf(int(ham * rate), ham, rate) <= 1 - CONFIDENCE).sum()) - 1
 
 
+def _excused_losses(ham: int, rate: float, odd: int) -> int:
+    """As many as the rate expects and a few odd ones, but never so many that they disprove it."""
+    most = min(int(ham * rate) + odd, ham - 1)
+    return int((_binomial_cdf(most, ham, rate)[:most] < CONFIDENCE).sum())
+
+
 def upper_bound(lost: int, ham: int) -> float:
     """The one-sided Clopper-Pearson bound on the share of ham that is lost."""
     steps = range(10**12)
@@ -71,25 +82,39 @@ def choose_thresholds(
     held_out: HeldOut, target: Target, footing: Footing, svm_scale: bool, recipe: Recipe = RECIPE
 ) -> Thresholds:
     ham, spam = by_class(*held_out[:2])
-    lost, caution = allowed_losses(footing.ham, target.max_ham_loss), footing_of(footing.ham).caution
-    if lost < 0:
-        # No threshold can prove the target, so it is at least kept on this mail, and the floor does the rest.
-        lost, caution = int(footing.ham * target.max_ham_loss), max(caution, footing.caution)
+    lost, caution = allowed_losses(footing.ham, target.max_ham_loss), _for_little_ham(footing.ham, recipe)
+    # Only on a known scale can the floor be trusted to take over from the odd ham.
+    excused = _excused_losses(footing.ham, target.max_ham_loss, _ODD_HAM if svm_scale else 0)
+    if lost < 0:  # no threshold can prove the target, so the floor has to keep it
+        lost, caution = excused, max(caution, footing.caution)
+    elif lost < (odd := int((ham > np.quantile(spam, _DEEP_IN_SPAM)).sum())) <= excused:
+        lost = odd  # they are probably mislabelled, and still count in the bound
     zero, unit = _margin_scale(held_out, svm_scale)
-    cut = max(float(ham[-1 - lost]), zero + unit * (_floor(target, recipe) + caution))
+    cut = max(
+        float(ham[-1 - lost]), zero + unit * max(_floor(target, footing, recipe) + caution, _LOWEST_FLOOR)
+    )
     if target.min_precision:
         cut = _raise_for_precision(cut, ham, spam, target.min_precision, spam_share(held_out, target))
     return Thresholds(zero + unit * recipe.unsure_from, cut)
 
 
-def _floor(target: Target, recipe: Recipe) -> float:
+def _floor(target: Target, footing: Footing, recipe: Recipe) -> float:
     """Each tenfold of the target is worth a third of a margin."""
-    return max(recipe.floor + math.log10(0.001 / target.max_ham_loss) / 3, 0.0)
+    floor = recipe.floor if footing.top is None else (recipe.floor + footing.top) / 2
+    return floor + math.log10(0.001 / target.max_ham_loss) / 3
 
 
-def footing_of(ham: int, spam: int = 0) -> Footing:
-    lopsided = math.log(max(spam / ham, 1)) * min(math.sqrt(300 / ham), 1)
-    return Footing(ham, RECIPE.floor_for_little_ham / math.sqrt(ham) + RECIPE.floor_for_much_spam * lopsided)
+def _for_little_ham(ham: int, recipe: Recipe) -> float:
+    return min(recipe.floor_for_little_ham / math.sqrt(ham), _MOST_FOR_LITTLE_HAM)
+
+
+def footing_of(held_out: HeldOut, breadth: int, svm_scale: bool) -> Footing:
+    """`breadth` is how many independent ham the held-out ones are worth."""
+    (ham, spam), (zero, unit) = by_class(*held_out[:2]), _margin_scale(held_out, svm_scale)
+    lopsided = math.log(max(len(spam) / breadth, 1)) * min(math.sqrt(300 / breadth), 1)
+    caution = _for_little_ham(breadth, RECIPE) + RECIPE.floor_for_much_spam * lopsided
+    top = ((ham[-1 - _ODD_HAM :] - zero) / unit).clip(*_TOP_HAM).mean()
+    return Footing(breadth, caution, float(top))
 
 
 def _margin_scale(held_out: HeldOut, svm_scale: bool) -> tuple[float, float]:
@@ -121,11 +146,10 @@ def retune(model: Model, target: Target, fresh: HeldOut | None = None, ham_bread
     if fresh:
         require_enough(fresh.is_spam)
         model = replace(model, held_out=fresh, calibration=calibrate(fresh), is_starter=False)
-        footing = Footing(ham_breadth)
+        footing = footing._replace(ham=ham_breadth, caution=0.0)
     if not footing.caution:
         zero, unit = _margin_scale(model.held_out, settings.has_svm_scale)
-        footing = Footing(
-            footing.ham, (model.thresholds.spam - zero) / unit - _floor(settings.target, recipe)
-        )
+        caution = (model.thresholds.spam - zero) / unit - _floor(settings.target, footing, recipe)
+        footing = footing._replace(caution=caution)
     thresholds = choose_thresholds(model.held_out, target, footing, settings.has_svm_scale, recipe)
     return replace(model, settings=settings._replace(target=target), thresholds=thresholds, footing=footing)

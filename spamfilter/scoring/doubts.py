@@ -8,6 +8,7 @@ from spamfilter.features.stretches import stretches
 from spamfilter.features.vectorise import Tokens, Vector, vector_of, vectorise
 from spamfilter.labels import Verdict
 from spamfilter.mail.message import Defect, Message
+from spamfilter.scoring.neighbours import Opinion
 from spamfilter.scoring.result import Restraint, Result
 
 if TYPE_CHECKING:
@@ -37,9 +38,13 @@ def of_ham(model: "Model", result: Result, message: Message, tokens: Tokens) -> 
     return result
 
 
-def of_spam(model: "Model", result: Result, message: Message, tokens: Tokens, vector: Vector) -> Result:
+def of_spam(
+    model: "Model", result: Result, message: Message, tokens: Tokens, vector: Vector, opinion: Opinion
+) -> Result:
     """For a margin that leans towards spam. `tokens` and `vector` are of the reading that gave it."""
-    unlifted = result.margin - model.lone_spam.lift(vector, model.features.bits)
+    unlifted = result.margin
+    if lift := model.lone_spam.lift(vector, model.features.bits):
+        unlifted -= lift + max(opinion.weight, 0)  # that same spam is its nearest neighbour
     if unlifted <= model.thresholds.leaning:
         return result.restrained(Verdict.UNSURE, Restraint.ONE_REPORT)
     if model.scripts is not None and not scripts_of(tokens.text) <= model.scripts:

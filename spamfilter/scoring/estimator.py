@@ -23,18 +23,19 @@ _CERTAINTY = 1e-6
 
 
 class EstimatorScorer:
-    def __init__(self, estimator: Any, columns: NDArray[np.uint32], scale: Floats) -> None:
+    def __init__(
+        self, estimator: Any, columns: NDArray[np.uint32], scale: Floats, lean: Floats | None = None
+    ) -> None:
         self.estimator = estimator
         self.columns = columns  # the sorted buckets that the estimator sees
         self.scale = scale
+        self.lean = lean  # for an estimator that only votes: the mean row of spam less that of ham
 
     def margins(self, vectors: Iterable[Vector]) -> list[float]:
         """Many at a time, since a call to an estimator costs more than a row does."""
         rows = (self._row(vector)[0] for vector in vectors)
         groups = batches(rows, lambda row: row.nbytes)
-        return [
-            margin for group in groups for margin in margins_from(self.estimator, np.array(group)).tolist()
-        ]
+        return [margin for group in groups for margin in self._margins(np.array(group)).tolist()]
 
     def contributions(self, vector: Vector) -> Floats:
         """How far the margin falls when each of the strongest features is left out."""
@@ -42,7 +43,7 @@ class EstimatorScorer:
         strongest = np.argsort(-row[in_row], kind="stable")[:_EXPLAINED_FEATURES]
         rows = np.tile(row, (len(strongest) + 1, 1))
         rows[np.arange(len(strongest)), in_row[strongest]] = 0
-        margins = margins_from(self.estimator, rows)
+        margins = self._margins(rows)
         contributions = np.zeros(len(vector.indices))
         contributions[in_vector[strongest]] = margins[-1] - margins[:-1]
         return contributions
@@ -51,7 +52,8 @@ class EstimatorScorer:
         import skops.io
 
         saved = np.frombuffer(skops.io.dumps(self.estimator, compression=8), np.uint8)
-        return {}, {"estimator": saved, "columns": self.columns, "scale": self.scale}
+        lean = {} if self.lean is None else {"lean": self.lean}
+        return {}, {"estimator": saved, "columns": self.columns, "scale": self.scale, **lean}
 
     @classmethod
     def restore(cls, fields: dict[str, Any], arrays: Arrays) -> "EstimatorScorer":
@@ -61,7 +63,13 @@ class EstimatorScorer:
             estimator = skops.io.loads(arrays["estimator"].tobytes(), trusted=TRUSTED_TYPES)
         except Exception as error:
             raise ModelError(f"the model's classifier cannot be loaded; train it again ({error})") from error
-        return cls(estimator, arrays["columns"], arrays["scale"])
+        return cls(estimator, arrays["columns"], arrays["scale"], arrays.get("lean"))
+
+    def _margins(self, rows: Floats) -> Floats:
+        """Votes tie, and one ham with all of them would leave no spam above the threshold."""
+        if self.lean is None:
+            return margins_from(self.estimator, rows)
+        return np.asarray(self.estimator.predict_proba(rows)[:, 1] - 0.5 + rows @ self.lean)
 
     def _row(self, vector: Vector) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
         _, in_row, in_vector = np.intersect1d(self.columns, vector.indices, True, return_indices=True)

@@ -6,12 +6,13 @@ from spamfilter.features.hashing import Hashes
 from spamfilter.features.text import blank_punctuation
 from spamfilter.features.vectorise import STYLES, Tokens
 from spamfilter.scoring.linear import Floats
+from spamfilter.scoring.neighbours import Opinion
 from spamfilter.scoring.result import Reason
 
 MAX_REASONS = 12
 
 
-def reasons(tokens: Tokens, found: Hashes, contributions: Floats) -> tuple[Reason, ...]:
+def reasons(tokens: Tokens, found: Hashes, contributions: Floats, opinion: Opinion) -> tuple[Reason, ...]:
     """Pairs and n-grams mean nothing to a reader, so their weight goes to the words that they lie in."""
     shares = _shares(found, contributions)
     names = [f"sign:{sign}" for sign in tokens.signs] + tokens.facts
@@ -40,6 +41,7 @@ def reasons(tokens: Tokens, found: Hashes, contributions: Floats) -> tuple[Reaso
     labelled: list[str | bytes] = [*names, *words]
     for key, weight in zip(labelled, weights + by_word.tolist(), strict=True):
         totals[key] = totals.get(key, 0.0) + weight
+    totals.update([opinion.reason()])
     keys = list(totals)
     heaviest = np.argsort(-np.abs(np.fromiter(totals.values(), float, len(keys))), kind="stable")[
         :MAX_REASONS

@@ -38,10 +38,9 @@ class LinearScorer:
             "other_scale": other_scale,
             "bias": bias,
             "normalise": normalise,
-            "rules": list(rules),
         }
         self._normalise = normalise
-        self._rules = rules
+        self.rules = list(rules)
         # As complex numbers, one lookup and one sum give both the product and the squared length.
         known = np.empty(len(buckets), np.complex64)
         known.real, known.imag = (
@@ -54,7 +53,7 @@ class LinearScorer:
     def margin(self, vector: Vector) -> float:
         total = complex(np.add.reduce(self._terms(vector)))
         margin = total.real / self._length(total.imag) + self.bias
-        return margin + sum(self._ruled(vector)) if self._rules else margin
+        return margin + sum(self._ruled(vector)) if self.rules else margin
 
     def margins(self, vectors: Iterable[Vector]) -> list[float]:
         return list(map(self.margin, vectors))
@@ -66,8 +65,11 @@ class LinearScorer:
         shares[: len(ruled)] += ruled
         return shares
 
+    def squared_scales(self, buckets: NDArray[np.uint32]) -> NDArray[np.float32]:
+        return self._table.take(buckets).imag
+
     def stored(self) -> tuple[dict[str, Any], Arrays]:
-        return self._fields, self._arrays
+        return {**self._fields, "rules": self.rules}, self._arrays
 
     @classmethod
     def restore(cls, fields: dict[str, Any], arrays: Arrays) -> "LinearScorer":
@@ -81,8 +83,8 @@ class LinearScorer:
         return terms
 
     def _ruled(self, vector: Vector) -> list[float]:
-        count = len(self._rules)
-        return [self._rules[bucket] for bucket in vector.indices[:count].tolist() if bucket < count]
+        count = len(self.rules)
+        return [self.rules[bucket] for bucket in vector.indices[:count].tolist() if bucket < count]
 
     def _length(self, squares: float) -> float:
         return math.sqrt(squares) if self._normalise and squares else 1.0

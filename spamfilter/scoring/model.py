@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,9 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from spamfilter.errors import ModelError
 from spamfilter.features.readings import most_like_spam, readings
-from spamfilter.features.recipe import RECIPE
+from spamfilter.features.recipe import RECIPE, Recipe
 from spamfilter.features.vectorise import (
     FeatureOptions,
+    Vector,
     buckets,
     to_vector,
     tokenise,
@@ -27,11 +29,27 @@ from spamfilter.scoring import container, doubts
 from spamfilter.scoring.estimator import EstimatorScorer
 from spamfilter.scoring.linear import LinearScorer
 from spamfilter.scoring.lone_spam import NO_LONE_SPAM, LoneSpam
+from spamfilter.scoring.neighbours import NO_OPINION, Neighbours, Opinion
 from spamfilter.scoring.result import MAX_POINTS, MIN_POINTS, SPAM_POINTS, UNSURE_POINTS, Result
 from spamfilter.scoring.settings import Settings
 
 Scorer = LinearScorer | EstimatorScorer
 STARTER_PATH = os.path.join(os.path.dirname(__file__), "starter.model")
+
+
+def weigh(
+    readings: Sequence[Vector],
+    margins: list[float],
+    scorer: Scorer,
+    neighbours: Neighbours | None,
+    recipe: Recipe,
+) -> tuple[int, float, Opinion]:
+    """From the scorer's `margins`: which reading counts, its margin, and the neighbours' part in that."""
+    best, margin = most_like_spam(margins, recipe)
+    if not (neighbours and isinstance(scorer, LinearScorer)):
+        return best, margin, NO_OPINION
+    opinion = neighbours.opinion(readings[best], margin, scorer, recipe)
+    return best, margin + opinion.weight, opinion
 
 
 class Thresholds(NamedTuple):
@@ -75,6 +93,7 @@ class Footing(NamedTuple):
 
     ham: int  # how many independent ham the held-out ones are worth
     caution: float = 0.0  # added to the floor while they cannot prove the target; 0 if it is not known
+    top: float | None = None  # where the highest few held-out ham lie, on the linear SVM's scale
 
 
 @dataclass(eq=False, repr=False)
@@ -89,6 +108,7 @@ class Model:
     scripts: frozenset[str] | None = None  # those of its ham, if they are known
     lone_spam: LoneSpam = NO_LONE_SPAM
     is_starter: bool = False
+    neighbours: Neighbours | None = None
 
     @cached_property
     def id(self) -> str:
@@ -115,17 +135,21 @@ class Model:
         vectors = [to_vector(each, options) for each in found]
         margins, results, first = self.scorer.margins(vectors), [], 0
         for each in ways:
-            best, margin = most_like_spam(margins[first : first + len(each)], options.recipe)
+            own = slice(first, first + len(each))
+            best, margin, opinion = weigh(
+                vectors[own], margins[own], self.scorer, self.neighbours, options.recipe
+            )
+            best += first
             result = self.result(margin)
             if result.verdict is Verdict.HAM:
                 result = doubts.of_ham(self, result, each[0], tokens[first])
             elif margin > self.thresholds.leaning:
-                result = doubts.of_spam(self, result, each[0], tokens[first + best], vectors[first + best])
+                result = doubts.of_spam(self, result, each[0], tokens[best], vectors[best], opinion)
             if explain:
                 from spamfilter.scoring.explain import reasons
 
-                shares = self.scorer.contributions(vectors[first + best])
-                result = result._replace(reasons=reasons(tokens[first + best], found[first + best], shares))
+                shares = self.scorer.contributions(vectors[best])
+                result = result._replace(reasons=reasons(tokens[best], found[best], shares, opinion))
             results.append(result.unread() if each[0].truncated else result)
             first += len(each)
         return results
@@ -167,7 +191,9 @@ class Model:
             "starter": self.is_starter,
         }
         about_mail = {**self.held_out._asdict(), "fitted_on": self.fitted_on, **self.lone_spam._asdict()}
-        return container.pack(header, {**arrays, **about_mail})
+        return container.pack(
+            header, arrays | about_mail | (self.neighbours._asdict() if self.neighbours else {})
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
@@ -194,7 +220,7 @@ class Model:
             raise ModelError("the model's features are from a later release; upgrade spamfilter")
         kind = EstimatorScorer if "estimator" in arrays else LinearScorer
         held_out = HeldOut(*(arrays[name] for name in HeldOut._fields))
-        # The first release stored no footing, scripts or lone spam.
+        # The first release stored no footing, scripts, lone spam or neighbours.
         return cls(
             Settings.from_json(header["settings"]),
             kind.restore(header["scorer"], arrays),
@@ -208,4 +234,5 @@ class Model:
             if "lone_lifts" in arrays
             else NO_LONE_SPAM,
             header["starter"],
+            Neighbours(*(arrays[name] for name in Neighbours._fields)) if "near_cells" in arrays else None,
         )

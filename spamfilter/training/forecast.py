@@ -51,8 +51,10 @@ def describe(model: Model) -> list[str]:
     goal = f"The target of losing at most {_short_percent(target.max_ham_loss)} of ham"
     if seen.target_proved:
         lines.append(f"{goal} is met.")
-    else:
+    elif seen.more_ham_needed:
         lines.append(f"{goal} cannot be proved yet: that takes {seen.more_ham_needed:,} more ham.")
+    else:
+        lines.append(f"{goal} is not proved, because some ham scores just like spam. Check its labels.")
     if not seen.spam_caught:
         lines.append("The target cannot be met while catching any spam: loosen it, or check the labels.")
     lines.append("The bound is approximate, and is for ham of the kinds that you gave.")

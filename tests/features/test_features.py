@@ -133,14 +133,61 @@ def test_subject_tags_are_no_features(tag):
         ("PayPal <a@other.test>", "", {"sender's name shows a brand that the domain lacks"}),
         ("PayPal <a@paypal.example>", "", set()),
         ("Parcel Desk <a@other.test>", "maps.test", {"sender's name and links are foreign to the domain"}),
-        ("a@xkqzvbn.test", "192.0.2.1", {"sender's domain looks random", "link to an IP address"}),
-        ("Support", "bit.ly", {"sender's address is malformed", "link to a shortener or free hosting"}),
+        ("a@xkqzvbn.test", "", {"sender's domain looks random"}),
+        ("a@bank.test", "192.0.2.1 http://maps.test", {"link to an IP address"}),
+        ("a@bank.test", "0xc0000201", {"link to an IP address", "every link hides who is behind it"}),
+        ("a@bank.test", "192.168.0.1", set()),
+        ("a@bank.test", "bit.ly http://maps.test", {"link to a shortener or free hosting"}),
+        ("a@bank.test", "prize.icu http://maps.test", {"link to a cheap or throwaway domain"}),
+        ("a@bank.test", "us.bank.click", set()),
+        ("a@offers.sbs", "offers.sbs", {"sender's domain is a throwaway"}),
+        ("a@pottery.shop", "pottery.shop", {"sender's domain has a cheap ending"}),
+        ("desk@parcels", "maps.test", {"sender's address is malformed"}),
+        ("root@server", "", set()),
+        ("Prize desk,(<desk@bank.test>)", "", {"sender's address is malformed"}),
+        ('"Lee, Kim" <kim@bank.test>', "", set()),
+        ("Lee, Kim <kim@bank.test>", "", set()),
+        ("kim_lee_48213@bank.test", "", {"sender's address looks generated"}),
+        ("kimlee48213@gmail.com", "", set()),
+        ("reply+48213a9b7c@bank.test", "", set()),
+        ("a@bank.test\nReply-To: b@other.test", "", {"replies go to an unrelated domain"}),
+        ("a@mail.bank.test\nReply-To: b@bank.test", "", set()),
         ("a@bank.test\nReply-To: b@gmail.com", "", {"replies go to another, free mailbox"}),
     ],
 )
 def test_signs_of_the_sender(sender, link, expected):
     head = f"From: {sender}\nTo: b@example.org\n".encode()
     assert signs(mail(f"{PITCH} http://{link}" if link else PITCH, head=head)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "is_call_back"),
+    [
+        ("We charged $489.99. To cancel, call (808) 555-0134.", True),
+        ("We charged $489.99. To cancel, call (808) 555-0134 or see http://bank.test", False),
+        ("The quote is $489.99. Call me on (808) 555-0134.", False),
+        ("We had to cancel lunch. Call me on (808) 555-0134.", False),
+    ],
+)
+def test_a_bill_that_can_only_be_disputed_by_phone(text, is_call_back):
+    found = signs(mail(text, head=b"From: a@bank.test\n"))
+    assert ("a bill with a number to call, and no link" in found) == is_call_back
+
+
+@pytest.mark.parametrize(
+    ("tag", "is_random"), [("#kQzWe4", True), ("#48213", False), ("#MeetUp", False), ("#AB1234", False)]
+)
+def test_a_random_tag_in_the_subject(tag, is_random):
+    assert (
+        "subject has a random tag" in signs(f"From: a@bank.test\nSubject: Your kit {tag}\n\nHi".encode())
+    ) == is_random
+
+
+def test_the_recipients_own_address_is_no_evidence():
+    def sent_to(address):
+        return features_of(mail(PITCH, head=b"From: a@bank.test\nTo: %b\n" % address))
+
+    assert sent_to(b"kim@example.org") == sent_to(b"sales@example.net") != sent_to(b"a@x.test, b@y.test")
 
 
 def test_the_tag_and_address_that_a_mailing_list_adds_are_no_features():

@@ -53,7 +53,7 @@ def assert_same(results, path):
     for field in ("source", "verdict", "model"):
         assert [result[field] for result in results] == [result[field] for result in before]
     margins = [result["margin"] for result in before]
-    assert [result["margin"] for result in results] == pytest.approx(margins, abs=1e-4)
+    assert [result["margin"] for result in results] == pytest.approx(margins, abs=0.005)  # later signs
 
 
 @pytest.mark.parametrize("kind", ["linear", "estimator"])

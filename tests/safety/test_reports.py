@@ -66,7 +66,7 @@ def test_nor_does_one_message_in_a_training_folder(home):
 
 
 def test_a_repeat_is_caught_if_the_model_leaned_that_way_but_is_not_rejected(admin, trained, home):
-    text = leaning(trained, 1)
+    text = leaning(trained, 2)
     admin.learn(message(f"{text} ref 1"), Label.SPAM)
     for _ in ("at once", "after a refit"):
         result, reject, _ = judged(message(f"{text} ref 2"))

@@ -42,7 +42,7 @@ def test_real_mail_is_not_spam_because_only_spam_was_in_english(features, monkey
     model = fitted(batch, **features)
     assert lost(model, NOTICES) == 0
     assert lost(model, [mail.raw for mail in SAMPLE_SPAM]) > 30
-    monkeypatch.setattr(compiled, "background_ham", lambda features: ())
+    monkeypatch.setattr(compiled, "background_mail", lambda features: ())
     bare = fitted(batch, **features)
     assert all(bare.score(raw).margin > model.score(raw).margin + 0.3 for raw in NOTICES)
 

@@ -6,6 +6,7 @@ from sklearn.naive_bayes import BernoulliNB
 from spamfilter import FeatureOptions, Label, Model, Settings
 from spamfilter.errors import ModelError, TrainingError
 from spamfilter.estimators import MailVectorizer, compiled
+from spamfilter.features.signs import SIGN_BUCKETS
 from spamfilter.features.vectorise import vectorise
 from spamfilter.fitting.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS, make_estimator
 from spamfilter.fitting.corpus import Corpus, collect, margins
@@ -19,6 +20,7 @@ from spamfilter.training.fit import fit
 from spamfilter.training.metrics import roc_auc
 from tests.building import mail
 from tests.conftest import SAMPLES
+from tests.homes import mails, message, words
 
 SMALL = FeatureOptions(bits=16)
 MAILS = [
@@ -133,7 +135,7 @@ def test_folds_are_blocks_of_time_with_near_copies_together(corpus):
     first = next(each for each in MAILS if each.source == corpus.sources[0])
     later = b"Received: by mx; 1 Jan 2030 10:00 +0000\n" + first.raw.replace(b"Subject:", b"Subject: Again")
     copy = first._replace(source="copy", raw=later)
-    found = collect([*MAILS, copy], SMALL)
+    found = collect([*MAILS, copy], FeatureOptions())
     folds = assign_folds(found)[~found.is_spam].tolist()
     assert folds[-1] == 0 and folds[:-1] == sorted(folds[:-1]) and folds[-2] > 0
 
@@ -154,3 +156,18 @@ def test_training_is_the_same_on_any_number_of_cores():
     ]
     one, two = (fit(collect(mails, SMALL, jobs), Settings(features=SMALL), jobs) for jobs in (1, 2))
     assert one.to_bytes() == two.to_bytes()
+
+
+@pytest.mark.parametrize("name", [name for name, classifier in CLASSIFIERS.items() if classifier.votes])
+def test_margins_of_a_classifier_that_votes_do_not_tie(name, corpus):
+    model = Model.from_bytes(fit(corpus, Settings(name, features=SMALL)).to_bytes())
+    assert len(set(margins(model, corpus))) > 0.9 * len(corpus)
+
+
+def test_a_sign_counts_for_less_once_the_users_ham_shows_it():
+    def weight(sender):
+        ham = [Mail("", message(words("ham", n), sender), Label.HAM) for n in range(30)]
+        model = fit(collect([*ham, *mails(0, 30)], SMALL), Settings(features=SMALL))
+        return model.scorer.rules[SIGN_BUCKETS["sender's domain is a throwaway"]]
+
+    assert weight("orders@pottery.top") < 0.01 < 0.3 < weight("orders@pottery.example")

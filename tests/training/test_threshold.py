@@ -1,10 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from spamfilter import Model, Target
 from spamfilter.fitting.calibration import calibrate
-from spamfilter.fitting.threshold import allowed_losses, choose_thresholds, ham_to_prove, retune, upper_bound
+from spamfilter.fitting.threshold import (
+    allowed_losses,
+    choose_thresholds,
+    footing_of,
+    ham_to_prove,
+    retune,
+    upper_bound,
+)
 from spamfilter.scoring.model import Footing, HeldOut
 from spamfilter.training.forecast import Forecast, describe
 
@@ -37,6 +46,43 @@ def test_the_stated_bound_holds_at_its_confidence(count, rate):
         assert bound <= rate or count < ham_to_prove(rate)
         broken += stats.norm.sf(cut) > bound
     assert stats.binom.ppf(0.001, rounds, 0.02) <= broken <= stats.binom.ppf(0.999, rounds, 0.05)
+
+
+@pytest.mark.parametrize(("count", "mislabelled"), [(100, 0.005), (1000, 0), (3000, 0.0003), (6000, 0.0003)])
+def test_the_bound_holds_when_odd_ham_is_excused_and_the_floor_follows_the_ham(count, mislabelled):
+    random, rounds, broken = np.random.default_rng(5), 400, 0
+    usual, odd = stats.norm(-1, 0.42), stats.norm(1, 0.4)
+    for _ in range(rounds):
+        is_odd = random.random(count) < mislabelled
+        ham = np.where(is_odd, odd.rvs(count, random), usual.rvs(count, random))
+        scores = held_out(ham, odd.rvs(100, random))
+        cut = choose_thresholds(scores, Target(), footing_of(scores, count, True), True).spam
+        true_loss = mislabelled * odd.sf(cut) + (1 - mislabelled) * usual.sf(cut)
+        broken += true_loss > upper_bound(int((ham > cut).sum()), count)
+    assert broken <= stats.binom.ppf(0.99, rounds, 0.05)
+
+
+@pytest.mark.parametrize("count", [600, 3500])
+def test_one_mislabelled_ham_does_not_set_the_threshold_but_counts_in_the_bound(count, sample_model):
+    random = np.random.default_rng(6)
+    scores = held_out(np.r_[random.normal(-1, 0.25, count), 1.6], random.normal(1, 0.3, 500))
+    model = replace(Model.load(sample_model), held_out=scores, footing=footing_of(scores, count + 1, True))
+    model = retune(model, Target())
+    seen = Forecast(model)
+    assert seen.spam_caught > 0.95 and seen.ham_lost == 1 and not seen.target_proved
+    assert any("Check its labels" in line for line in describe(model)) == (count > ham_to_prove(0.001))
+
+
+def test_more_odd_ham_than_the_target_allows_does_set_it():
+    random = np.random.default_rng(6)
+    scores = held_out(np.r_[random.normal(-1, 0.25, 600), [1.6] * 4], random.normal(1, 0.3, 500))
+    assert choose_thresholds(scores, Target(), footing_of(scores, 604, True), True).spam == 1.6
+
+
+def test_the_floor_comes_down_for_faint_spam_that_is_far_from_the_ham():
+    random = np.random.default_rng(7)
+    scores = held_out(random.normal(-1, 0.1, 2500), random.normal(0.3, 0.05, 500))
+    assert 0.1 < choose_thresholds(scores, Target(), footing_of(scores, 2500, True), True).spam < 0.2
 
 
 def test_easy_folds_do_not_pull_the_threshold_to_the_ham_side():

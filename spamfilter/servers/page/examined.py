@@ -56,7 +56,8 @@ def mark(
 
     def weight_of_word(word: str) -> float:
         folded = blank_punctuation(fold(word, set())).decode(errors="ignore").split()
-        return sum(weights.get(f"word:{part}", 0.0) for part in folded)
+        # Out of its sentence, a Russian word can pass for a disguised Latin one.
+        return sum(weights.get(f"word:{part}", 0.0) for part in {*folded, word.lower()})
 
     sections = {
         name.capitalize(): [[Piece(value, weight_of(headers={name: value}))]]
