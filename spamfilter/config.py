@@ -46,6 +46,13 @@ def _networks(text: str) -> tuple[Any, ...]:
         raise ValueError(f"{error}; write a network like 192.0.2.0/24") from None
 
 
+def _methods(text: str) -> tuple[str, ...]:
+    methods = tuple(text.lower().replace(",", " ").split())
+    if not methods or not set(methods) <= {"dmarc", "dkim", "spf"}:
+        raise ValueError(f"{text!r} is not a list of dmarc, dkim and spf")
+    return methods
+
+
 def _value(metavar: str, help: str, default: object = None, read: Callable[[str], Any] = str) -> Any:
     return field(default=default, metadata={"metavar": metavar, "help": help, "read": read})
 
@@ -81,16 +88,37 @@ class Config:
     timeout: float = _value(
         "SECONDS", "The longest that sending a request may take.", 60, _number(float, 1, 3600)
     )
+    authserv_id: str | None = _value("NAME", "Trust the Authentication-Results of the server of this name.")
+    authserv_methods: tuple[str, ...] = _value(
+        "METHOD", "Trust only its results of this method.  [default: dmarc, dkim and spf]", (), _methods
+    )
+    judge_outbound: bool = _off("Judge mail from senders who are logged in, too.")
+    history_days: int = _value(
+        "DAYS", "Keep each verdict this long; 0 keeps none.", 14, _number(int, 0, 3650)
+    )
+    history_text: bool = _off("Keep each message's text in the history, so that it can be taught from there.")
+    correspondent_days: int = _value(
+        "DAYS", "Remember this long whom users wrote to.", 365, _number(int, 0, 36500)
+    )
+    keep_mail_days: int | None = _value(
+        "DAYS",
+        "Delete training mail this long after it was stored.  [default: never]",
+        None,
+        _number(int, 1, 36500),
+    )
     deliver: Secret = _value("TARGET", "Where webhook mail goes: maildir:PATH, a relay, a URL or score-only.")
     webhook_secret: Secret = _value("FILE", "Holds the password in the webhook providers' URLs.")
     mailgun_key: Secret = _value("FILE", "Holds Mailgun's signing key.")
     imap_server: str | None = _value("SERVER", "HOST[:PORT] for TLS, or imap://HOST[:PORT] for STARTTLS.")
-    imap_user: str | None = _value("NAME", "The login name.")
+    imap_user: str | None = _value(
+        "NAME", "The login name. If it is an address, your moves are that user's corrections."
+    )
     imap_password: Secret = _value("FILE", "Holds the password.  [default: ask]")
     imap_oauth: bool = _off("The password is an OAuth 2 access token.")
     imap_ca_file: str | None = _value("FILE", "Trust these certificates instead of the system's.")
     imap_inbox: str = _value("FOLDER", "The folder of ham.", "INBOX")
     imap_junk: str | None = _value("FOLDER", "The folder of spam.  [default: the one marked as Junk]")
+    imap_sent: str | None = _value("FOLDER", "The folder of sent mail.  [default: the one marked as Sent]")
     imap_limit: int = _value(
         "N", "Train on only the newest N messages of each folder.", 5000, _number(int, 1)
     )

@@ -68,6 +68,10 @@ namespace inbox {{
     special_use = \\Junk
     auto = subscribe
   }}
+  mailbox Sent {{
+    special_use = \\Sent
+    auto = subscribe
+  }}
   mailbox Trash {{
     special_use = \\Trash
     auto = subscribe

@@ -6,9 +6,10 @@ import shutil
 import tempfile
 
 from spamfilter.config import load_config
+from spamfilter.deciding.decision import Envelope
 from spamfilter.deciding.filter import Filter
 from spamfilter.labels import Label
-from spamfilter.learning import history, teaching
+from spamfilter.learning import activation, teaching
 from spamfilter.learning.kept import Kept
 from spamfilter.learning.retraining import train_home
 from spamfilter.sources.item import Mail
@@ -27,28 +28,28 @@ class Admin(Kept):
     def __new__(cls, home=None):
         return super().__new__(cls, database(home))
 
-    def learn(self, raw, label, source=""):
-        return self.learn_many([Mail(source, raw, label)]) > 0
+    def learn(self, raw, label, source="", user=""):
+        return self.learn_many([Mail(source, raw, label)], user) > 0
 
-    def learn_many(self, batch):
-        return teaching.learn(self.database, batch)
+    def learn_many(self, batch, user=""):
+        return teaching.learn(self.database, batch, user)
 
     def labels(self):
         return {mail.id: mail.label for mail in self.mail()}
 
     def rollback(self, model_id=None):
-        return history.rollback(self.database, model_id)
+        return activation.rollback(self.database, model_id)
 
     def sync(self):
-        history.sync(self.database)
+        activation.sync(self.database)
 
 
 class Scoring(Filter):
     def __init__(self, home=None, model=None, spare=None, **flags):
         super().__init__(load_config(home=home, model=model, **flags), spare)
 
-    def score(self, raw):
-        return self.decide(raw).result
+    def score(self, raw, *users, **envelope):
+        return self.decide(raw, Envelope(users, **envelope)).result
 
 
 def words(topic, seed, count=60):

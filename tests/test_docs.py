@@ -39,7 +39,7 @@ def test_the_options_that_a_page_uses_exist(page):
     known = {" ".join(path): command for path, command in commands()}
     for block in blocks(page, "sh"):
         for name, rest in re.findall(
-            r"(?:spamfilter|scripts/run) (models \w+|[a-z]+)((?: [^|#\n]*)?)", block
+            r"(?:spamfilter|scripts/run) ((?:models|rules|corrections) \w+|[a-z]+)((?: [^|#\n]*)?)", block
         ):
             if name in known:
                 options = {option for parameter in known[name].params for option in parameter.opts}

@@ -9,18 +9,20 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 
 from spamfilter.accounts.memory import Listing, Memory, Place, Sighting, Stage
+from spamfilter.deciding.decision import Envelope
 from spamfilter.deciding.filter import Filter
 from spamfilter.deciding.policy import HAM_TO_REJECT
 from spamfilter.errors import SourceError, TrainingError
 from spamfilter.fitting.giveaways import giveaways
 from spamfilter.labels import Label, Verdict
 from spamfilter.learning.kept import Kept
+from spamfilter.learning.people import Addressees
 from spamfilter.learning.retraining import train_home
 from spamfilter.learning.teaching import learn
 from spamfilter.learning.vetting import ModelRefused
 from spamfilter.mail.parse import parse
 from spamfilter.mail.stamp import stamped_verdict
-from spamfilter.sources.imap import Account
+from spamfilter.sources.imap import Account, Folder
 from spamfilter.sources.item import Mail
 from spamfilter.store.database import Database
 
@@ -40,6 +42,7 @@ class Mailbox:
         self._config = config = database.config
         self._kept, self._active = Kept(database), Filter(config)
         self._names = {Place.JUNK: config.imap_junk or account.find_junk(), Place.INBOX: config.imap_inbox}
+        self._sent = config.imap_sent or account.find_sent()
         self._listings: dict[Place, Listing] = {}
         self._unfit_model = ""
         if len({name.lower() for name in self._names.values()}) == 1:
@@ -76,6 +79,8 @@ class Mailbox:
         for place, keys in moved.items():
             self._correct(place, keys)
         self._memory.close_look(found, self._listings[Place.INBOX].folder, self._listings[Place.JUNK].folder)
+        if self._sent and self._config.correspondent_days:
+            self._read_sent(self._account.look(self._sent))
 
     def sort(self) -> None:
         """Move new, untouched spam from the inbox to Junk."""
@@ -97,7 +102,14 @@ class Mailbox:
             else:
                 mails = itertools.chain([first], mails)
                 force = self._config.imap_force
-                trained = train_home(self._database, mails, lambda same: same, force=force, reason="imap")
+                trained = train_home(
+                    self._database,
+                    mails,
+                    lambda same: same,
+                    force=force,
+                    reason="imap",
+                    owner=self._memory.user,
+                )
                 for line in (
                     *trained.notes,
                     *giveaways(trained.corpus),
@@ -118,6 +130,19 @@ class Mailbox:
     def wait(self, seconds: float) -> None:
         self._account.wait(self._listings[Place.INBOX].folder, seconds)
 
+    def _read_sent(self, folder: Folder) -> None:
+        if (first := self._memory.first_unread_sent(folder)) and first == folder.next_uid:
+            return
+        uids = sorted(uid for uid in self._account.search(folder) if uid >= first)[-self._config.imap_limit :]
+        found = Addressees(self._database, self._account.heads(folder, uids), self._memory.user)
+        if not self._config.imap_dry_run:
+            found.store()
+        self._memory.close_sent(folder)
+        if found.people:
+            self._tell(
+                "Learned", "Would learn", f"as correspondents: {len(found.people):,} in {folder.name}."
+            )
+
     def _places(self) -> Iterator[tuple[str, Place]]:
         inbox, junk = self._listings[Place.INBOX].uids, self._listings[Place.JUNK].uids
         yield from ((key, Place.UNCLEAR if key in junk else Place.INBOX) for key in inbox)
@@ -135,7 +160,7 @@ class Mailbox:
         if not keys:
             return
         if not self._config.imap_dry_run:
-            learn(self._database, (mail for _, mail in self._read(place, keys)))
+            learn(self._database, (mail for _, mail in self._read(place, keys)), self._memory.user, "imap")
         self._tell(
             "Learned", "Would learn", f"as {_LABELS[place]}: {len(keys):,} moved to {self._names[place]}."
         )
@@ -170,7 +195,10 @@ class Mailbox:
             self._tell("Moved", "Would move", f"to {junk}: {subject[:100]}")
 
     def _is_spam(self, raw: bytes) -> bool:
-        return self._active.decide(raw).verdict is Verdict.SPAM and self._kept.label_of(raw) is not Label.HAM
+        return (
+            self._active.decide(raw, Envelope((self._memory.user,))).verdict is Verdict.SPAM
+            and self._kept.label_of(raw) is not Label.HAM
+        )
 
     def _training_mail(self, taken: dict[str, Place]) -> Iterator[Mail]:
         """Fills `taken` with what it yields."""

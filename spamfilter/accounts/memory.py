@@ -7,6 +7,7 @@ from typing import NamedTuple
 from spamfilter.sources.imap import Account, Folder
 from spamfilter.store import notes
 from spamfilter.store.database import Database
+from spamfilter.users import key_of
 
 _FORMAT_VERSION = 1
 
@@ -39,8 +40,8 @@ class Listing(NamedTuple):
 class Memory:
     """Changes are durable at once; in a dry run they last only as long as this object."""
 
-    def __init__(self, database: Database, account_id: str, dry_run: bool) -> None:
-        self._database, self._dry_run = database, dry_run
+    def __init__(self, database: Database, account_id: str, user: str, dry_run: bool) -> None:
+        self._database, self._dry_run, self.user = database, dry_run, user
         self._scope = f"imap/{_FORMAT_VERSION}/{account_id}"
         self._notes: dict[str, str] = database.read(
             lambda connection: notes.read(connection, self._scope), {}
@@ -85,9 +86,17 @@ class Memory:
         missed_some = any(uid not in keys for uid in range(first_new, folder.next_uid))
         return Listing(folder, {key: uid for uid, key in sorted(keys.items())}, missed_some)
 
+    def first_unread_sent(self, folder: Folder) -> int:
+        numbering, _, uid = self._notes.get("sent", "").rpartition(" ")
+        return int(uid) if numbering == f"{folder.validity} {folder.name}" else 0
+
+    def close_sent(self, folder: Folder) -> None:
+        self._save({"sent": f"{folder.validity} {folder.name} {folder.next_uid}"})
+
     def close_look(self, sightings: Mapping[str, Sighting], inbox: Folder, junk: Folder) -> None:
         """Record what a look found, and how far it saw, together."""
         extent = {
+            "user": str(key_of(self.user)),  # so that erasing the user finds these notes
             "folders": repr((inbox.name, junk.name)),
             _inbox_note(inbox.name): "known",
             "only junk": "" if self.knows_another_junk(junk.name) else junk.name,

@@ -14,6 +14,7 @@ from spamfilter.learning.retraining import refit
 from spamfilter.sources.imap import ImapInterrupted, Login, Server, connect
 from spamfilter.store.database import Database
 from spamfilter.store.home import Home, HomeError
+from spamfilter.users import user_of
 
 # IDLE watches the inbox alone, so Junk is looked at this often.
 LOOK_EVERY_SECONDS = 60
@@ -71,7 +72,9 @@ def _opened(server: Server, login: Login, config: Config, report: Report) -> Ite
     account_id = hashlib.sha256(address.encode(errors="replace")).hexdigest()[:16]
     with connect(server, login) as account, _alone(config, account_id):
         database = Database(config)
-        yield Mailbox(account, Memory(database, account_id, config.imap_dry_run), database, report)
+        yield Mailbox(
+            account, Memory(database, account_id, user_of(login.user), config.imap_dry_run), database, report
+        )
 
 
 @contextlib.contextmanager

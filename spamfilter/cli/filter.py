@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from spamfilter.cli.options import flags_for, gathered
+from spamfilter.cli.options import AUTHENTICATION, flags_for, gathered
 from spamfilter.cli.output import warn
 from spamfilter.config import load_config
 from spamfilter.errors import SpamFilterError
@@ -27,8 +27,9 @@ class _Deferring(click.Command):
 
 
 @click.command("filter", cls=_Deferring)
-@gathered(flags_for("model", "home"), (), dict)
-def command(**flags: str | None) -> None:
+@click.option("--user", "users", metavar="ADDRESS", multiple=True, help="A recipient. May be repeated.")
+@gathered(flags_for("model", *AUTHENTICATION, "home"), (), dict)
+def command(users: tuple[str, ...], **flags: str | None) -> None:
     """Copy a message from standard input to standard output, with verdict headers added.
 
     Exits with 0 whenever the whole message was written, unscanned if need be, and with 75 otherwise.
@@ -39,7 +40,7 @@ def command(**flags: str | None) -> None:
     """
     try:
         raw = sys.stdin.buffer.read()
-        rest = memoryview(stamp(raw, verdict_headers(_score(raw, flags))))
+        rest = memoryview(stamp(raw, verdict_headers(_score(raw, users, flags))))
         while rest:  # unbuffered, so that no write is left to fail after we have exited
             rest = rest[os.write(sys.stdout.fileno(), rest) :]
     except (Exception, KeyboardInterrupt) as error:
@@ -47,11 +48,12 @@ def command(**flags: str | None) -> None:
         sys.exit(EXIT_TRY_LATER)
 
 
-def _score(raw: bytes, flags: dict[str, str | None]) -> Result | None:
+def _score(raw: bytes, users: tuple[str, ...], flags: dict[str, str | None]) -> Result | None:
     try:
+        from spamfilter.deciding.decision import Envelope
         from spamfilter.deciding.filter import Filter  # even a broken NumPy must not stop mail
 
-        return Filter(load_config(**flags)).decide(raw).result
+        return Filter(load_config(**flags)).decide(raw, Envelope(users)).result
     except Exception as error:
         _complain(f"passed on unscanned: {error if isinstance(error, SpamFilterError) else repr(error)}")
         return None

@@ -8,7 +8,7 @@ import sys
 import click
 
 from spamfilter.accounts import runs
-from spamfilter.cli.options import config_options
+from spamfilter.cli.options import AUTHENTICATION, config_options
 from spamfilter.cli.output import say
 from spamfilter.config import DECLARED, Config
 from spamfilter.sources.imap import Login, parse_server
@@ -16,7 +16,9 @@ from spamfilter.sources.imap import Login, parse_server
 
 @click.command()
 @click.argument("imap_server", metavar="[SERVER]", required=False)
-@config_options(*(name for name in DECLARED if name.startswith("imap_") and name != "imap_server"))
+@config_options(
+    *(name for name in DECLARED if name.startswith("imap_") and name != "imap_server"), *AUTHENTICATION
+)
 def command(config: Config) -> None:
     """Learn from an IMAP account, and sort it if asked.
 

@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import click
 
-from spamfilter.cli.options import config_options
+from spamfilter.cli.options import AUTHENTICATION, config_options, user_option
 from spamfilter.cli.output import say
 from spamfilter.cli.reading import exit_if_unread, reading_options
 from spamfilter.config import Config
@@ -15,6 +16,7 @@ from spamfilter.learning.teaching import learn
 from spamfilter.mail.identity import attached_messages
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
+from spamfilter.store import history
 from spamfilter.store.database import Database
 
 
@@ -26,7 +28,16 @@ from spamfilter.store.database import Database
 @click.option(
     "--attached", is_flag=True, help="Take the messages attached to each one, and not the covering note."
 )
-@config_options()
+@click.option(
+    "--from-history",
+    "entries",
+    metavar="ID",
+    type=click.IntRange(1, 2**62),
+    multiple=True,
+    help="Take the message that `history` shows under this id.",
+)
+@user_option
+@config_options(*AUTHENTICATION)
 @reading_options
 def command(
     sources: tuple[str, ...],
@@ -34,13 +45,16 @@ def command(
     ham: bool,
     forget: bool,
     attached: bool,
+    entries: tuple[int, ...],
+    user: str,
     config: Config,
     reader: Reader,
 ) -> None:
     """Correct the filter, with effect at once.
 
-    The label holds for the message, sways its near copies, and goes into the next model. With no SOURCE,
-    reads standard input. To teach whole folders, use `train`.
+    The label holds for the message, sways its near copies, and goes into the next model. With --user,
+    it holds for that user alone. With no SOURCE, reads standard input.
+    To teach whole folders, use `train`.
 
     \b
     Example:
@@ -49,15 +63,15 @@ def command(
     """
     if spam + ham + forget != 1:
         raise click.UsageError("give exactly one of --spam, --ham and --forget")
-    if not sources and sys.stdin.isatty():
+    if not (sources or entries) and sys.stdin.isatty():
         raise click.UsageError("name a message, or pipe one to standard input")
     label = None if forget else Label.SPAM if spam else Label.HAM
-    paths = sources or ["-"]
+    paths, database = sources or ["-"] * (not entries), Database(config)
     # Read under its label, an account's Junk folder is not taken for ham.
     mails = (
         reader.read_labelled((), paths if ham else (), paths if spam else ()) if label else reader.read(paths)
     )
-    given = 0
+    mails, given = chain([_from_history(database, entry) for entry in entries], mails), 0
 
     def lessons() -> Iterator[Mail]:
         nonlocal given
@@ -65,7 +79,7 @@ def command(
             given += 1
             yield mail._replace(label=label)
 
-    changed = learn(Database(config), lessons())
+    changed = learn(database, lessons(), user)
     if not given and not reader.failures:
         raise SourceError("found no mail to learn")
     messages = f"{changed:,} message{'' if changed == 1 else 's'}"
@@ -79,6 +93,12 @@ def command(
             say(line)
     say(f"Forgot {messages}{rest}" if forget else f"Learned {messages} as {label}{rest}")
     exit_if_unread(reader)
+
+
+def _from_history(database: Database, entry: int) -> Mail:
+    if (raw := database.read(lambda connection: history.text_of(connection, entry), None)) is None:
+        raise SourceError(f"the history has no text under the id {entry}; `serve --history-text` keeps it")
+    return Mail(f"history {entry}", raw)
 
 
 def _attachments(mails: Iterable[Mail], reader: Reader) -> Iterator[Mail]:

@@ -12,7 +12,8 @@ from spamfilter.errors import SpamFilterError
 
 COMMANDS = (
     "score", "filter", "train", "tune", "evaluate", "compare",
-    "learn", "status", "models", "export", "serve", "imap",
+    "learn", "corrections", "rules", "history", "status", "models", "export", "import", "erase",
+    "serve", "imap",
 )  # fmt: skip
 _EXIT_INTERRUPTED = 130
 _EXIT_BROKEN_PIPE = 141

@@ -1,15 +1,15 @@
 """spamfilter models"""
 
 import json
-import time
 
 import click
 
+from spamfilter.cli import times
 from spamfilter.cli.options import config_options, json_option
 from spamfilter.cli.output import say, say_table
 from spamfilter.config import Config
 from spamfilter.deciding.filter import Filter
-from spamfilter.learning import history
+from spamfilter.learning import activation
 from spamfilter.learning.kept import Kept
 from spamfilter.store.database import Database
 
@@ -44,7 +44,7 @@ def list_models(config: Config, as_json: bool) -> None:
     else:
         rows = [("", "model", "made", "by", "classifier", "ham", "spam")]
         for version in versions:
-            made = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(version.created))
+            made = times.shown(version.created)
             about = (version.reason, version.classifier, f"{version.ham:,}", f"{version.spam:,}")
             rows.append(("*" if version.active else "", version.id, made, *about))
         say_table(rows, "<<<<<>>")
@@ -62,13 +62,13 @@ def rollback(model_id: str | None, config: Config) -> None:
     Example:
       spamfilter models rollback
     """
-    say(f"Model {history.rollback(Database(config), model_id).id} is now active.")
+    say(f"Model {activation.rollback(Database(config), model_id).id} is now active.")
 
 
 @command.command()
 @config_options()
 def sync(config: Config) -> None:
-    """Copy the active model and the corrections from the database.
+    """Copy the active model, corrections, rules and correspondents from the database.
 
     A running server does this by itself. Use it from cron on a host that shares a database but runs no
     server, or to replace a damaged file.
@@ -77,5 +77,5 @@ def sync(config: Config) -> None:
     Example:
       SPAMFILTER_DATABASE=postgresql://spamfilter@db/spamfilter spamfilter models sync
     """
-    history.sync(Database(config))
+    activation.sync(Database(config))
     say(f"Model {Filter(config).model.id} is active.")

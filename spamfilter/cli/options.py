@@ -8,11 +8,20 @@ from typing import Any, cast
 import click
 
 from spamfilter.config import DECLARED, SECRETS, flag_of, load_config
+from spamfilter.errors import SpamFilterError
+from spamfilter.users import SITE, named_user
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+user_option = click.option(
+    "--user",
+    metavar="ADDRESS",
+    callback=lambda _context, _parameter, given: SITE if given is None else _user(given),
+    help="Whose mail this is about.  [default: the site's]",
+)
+AUTHENTICATION = ("authserv_id", "authserv_methods")
 jobs_option = click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes to use.  [default: one for each core]"
 )
@@ -52,6 +61,13 @@ def _flag(name: str) -> Decorator:
     if default is False:
         return click.option(f"{flag}/--no-{flag[2:]}", key, default=None, help=text)
     return click.option(flag, key, metavar=about["metavar"], multiple=default == (), help=text)
+
+
+def _user(given: str) -> str:
+    try:
+        return named_user(given)
+    except SpamFilterError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _config(**flags: object) -> dict[str, Any]:

@@ -21,6 +21,7 @@ def say(line: str = "") -> None:
 
 def say_table(rows: Sequence[Sequence[str]], align: str) -> None:
     """`align` has a "<" or a ">" for each column."""
+    rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = (f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True))

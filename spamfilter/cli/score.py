@@ -10,16 +10,17 @@ from itertools import chain
 
 import click
 
-from spamfilter.cli.options import config_options, jobs_option, json_option
+from spamfilter.cli.options import AUTHENTICATION, config_options, jobs_option, json_option, user_option
 from spamfilter.cli.output import EXIT_SPAM, printable, warn
 from spamfilter.cli.reading import exit_if_unread, reading_options
 from spamfilter.config import Config
+from spamfilter.deciding.decision import Envelope
 from spamfilter.deciding.filter import Filter
 from spamfilter.errors import SourceError
 from spamfilter.labels import Verdict
 from spamfilter.mail.compose import compose
 from spamfilter.parallel import batches, map_in_order
-from spamfilter.scoring.result import Restraint, Result
+from spamfilter.scoring.result import Result
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 
@@ -38,7 +39,8 @@ STARTER_NOTE = (
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, whose cells stay text in a spreadsheet.")
 @json_option
 @jobs_option
-@config_options("model")
+@user_option
+@config_options("model", *AUTHENTICATION)
 @reading_options
 def command(
     sources: tuple[str, ...],
@@ -48,6 +50,7 @@ def command(
     as_csv: bool,
     as_json: bool,
     jobs: int | None,
+    user: str,
     config: Config,
     reader: Reader,
 ) -> None:
@@ -73,7 +76,8 @@ def command(
 
     def score_batch(batch: list[Mail]) -> tuple[bytes, bool]:
         results = [
-            decision.result for decision in active.decide_all([mail.raw for mail in batch], explain=explain)
+            decision.result
+            for decision in active.decide_all([mail.raw for mail in batch], Envelope((user,)), explain)
         ]
         lines = "".join(map(write, [mail.source for mail in batch], results))
         return lines.encode(), any(result.verdict is Verdict.SPAM for result in results)
@@ -108,8 +112,7 @@ def _as_csv(source: str, result: Result) -> str:
 
 
 def _for_people(source: str, result: Result) -> str:
-    note = result.restraint or "as you taught it" * result.learned or Restraint.UNREAD * result.truncated
-    notes = f" ({note})" if note else ""
+    notes = f" ({printable(result.why)})" if result.why else ""
     lines = (
         f"{result.verdict:<6} {result.points:4.1f} {result.probability:6.1%}  {printable(source)}{notes}\n"
     )

@@ -12,6 +12,7 @@ from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sou
 from spamfilter.cli.settings import Amend, settings_options
 from spamfilter.cli.summary import say_forecast, say_what_was_read
 from spamfilter.config import Config
+from spamfilter.errors import SourceError
 from spamfilter.fitting.corpus import Corpus
 from spamfilter.fitting.giveaways import giveaways
 from spamfilter.learning.vetting import not_swapped
@@ -41,6 +42,19 @@ def _holds_nothing_but_a_model(path: str) -> bool:
     return start in (MAGIC, b"")  # empty, as `mktemp` leaves it
 
 
+def _learn_correspondents(sources: tuple[str, ...], config: Config) -> None:
+    from spamfilter.learning.people import Addressees
+    from spamfilter.store.database import Database
+
+    reader = Reader()
+    found = Addressees(Database(config), (mail.raw for mail in reader.read(sources)))
+    exit_if_unread(reader)
+    if not found.people:
+        raise SourceError(f"no mail in {', '.join(sources)} has a sender and was written to somebody else")
+    found.store()
+    say(f"Correspondents in the sent mail: {len(found.people):,}")
+
+
 @click.command("train", cls=LabelledCommand)
 @labelled_sources
 @settings_options
@@ -51,6 +65,9 @@ def _holds_nothing_but_a_model(path: str) -> bool:
     callback=_check_model_path,
     help="Fit on just these sources and write FILE; no home.",
 )
+@click.option(
+    "--sent", metavar="SOURCE", multiple=True, help="Sent mail: mail from those written to is never spam."
+)
 @click.option("--force", is_flag=True, help="Take the new model even if it fails vetting.")
 @jobs_option
 @config_options()
@@ -59,6 +76,7 @@ def command(
     mails: Iterator[Mail] | None,
     settings: Amend,
     model_path: str | None,
+    sent: tuple[str, ...],
     force: bool,
     jobs: int | None,
     config: Config,
@@ -81,6 +99,12 @@ def command(
             # `train | head` is run for its model, so the work goes on unheard.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
+    if sent:
+        if model_path:
+            raise click.UsageError("correspondents are kept in a home, so --sent does not go with --model")
+        _learn_correspondents(sent, config)
+        if mails is None:
+            return
     try:
         if model_path is None:
             from spamfilter.learning.retraining import train_home  # a model file needs no database layer

@@ -16,7 +16,7 @@ from spamfilter.errors import TrainingError
 from spamfilter.fitting.corpus import collect, margins
 from spamfilter.fitting.folds import ham_breadth
 from spamfilter.fitting.threshold import retune
-from spamfilter.learning.history import activate_tuned, sync
+from spamfilter.learning.activation import activate_tuned, sync
 from spamfilter.scoring.model import HeldOut
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader

@@ -1,13 +1,17 @@
-"""The model and the corrections that are in force, and following them as they change."""
+"""The model, corrections, rules and correspondents that are in force, and following them as they change."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from spamfilter.config import Config
+from spamfilter.deciding.correspondents import Correspondents
 from spamfilter.errors import ModelError, SpamFilterError
 from spamfilter.scoring.model import STARTER_PATH, Model
-from spamfilter.store import corrections_file
+from spamfilter.store import corrections_file, indexes
 from spamfilter.store.home import Home, file_version
+from spamfilter.store.rules_file import Rules
 
 if TYPE_CHECKING:
     from spamfilter.deciding.fingerprints import Fingerprints
@@ -20,9 +24,19 @@ class Active:
         self.config, self._home = config, Home(config.home)
         self.problem: str | None = None
         self.fingerprints: Fingerprints | None = None
+        self.rules: Rules | None = None
+        self.correspondents: Correspondents | None = None
         self._wanted = self.path = os.path.abspath(config.model or self._home.model)
         self._model_problem: str | None = None
-        self._corrections_version: tuple[int, ...] | None = None
+        home, self._versions = self._home, dict[str, object]()
+        loaders = {
+            home.corrections: self._load_corrections,
+            home.rules: self._load_rules,
+            home.correspondents: self._load_correspondents,
+        }
+        self._steps: list[Callable[[], None]] = [
+            partial(self._reload, *each) for each in loaders.items() if config.uses_home
+        ]
         # No file has the empty version, so beside a spare, one that is missing counts as a change too.
         self._model_version = () if spare else file_version(self._wanted)
         self.model = Model.load(
@@ -33,12 +47,13 @@ class Active:
         if spare:
             self.refresh()
         else:
-            self._refresh_corrections()
+            for step in self._steps:
+                step()
 
     def refresh(self) -> None:
         """Pick up what has changed. What cannot be read goes into `problem`, and the old goes on serving."""
         problems = []
-        for step in (self._refresh_model, self._refresh_corrections):
+        for step in (self._refresh_model, *self._steps):
             try:
                 step()
             except SpamFilterError as error:
@@ -56,17 +71,24 @@ class Active:
         if self._model_problem:
             raise ModelError(self._model_problem)
 
-    def _refresh_corrections(self) -> None:
-        if (
-            self.config.uses_home
-            and (version := file_version(self._home.corrections)) != self._corrections_version
-        ):
-            records, features_version = corrections_file.read(self._home)
-            self.fingerprints = _fingerprints(records, features_version) if len(records) else None
-            self._corrections_version = version
+    def _reload(self, path: str, load: Callable[[], None]) -> None:
+        if (version := file_version(path)) != self._versions.get(path):
+            load()
+            self._versions[path] = version
 
+    def _load_corrections(self) -> None:
+        records, features_version = corrections_file.read(self._home)
+        if not len(records):
+            self.fingerprints = None
+            return
+        from spamfilter.deciding.fingerprints import Fingerprints  # 3 ms, for hashlib
 
-def _fingerprints(records: corrections_file.Records, features_version: int) -> "Fingerprints":
-    from spamfilter.deciding.fingerprints import Fingerprints  # 3 ms, for hashlib
+        self.fingerprints = Fingerprints(records, features_version)
 
-    return Fingerprints(records, features_version)
+    def _load_rules(self) -> None:
+        _, arrays = indexes.read(self._home.rules)
+        self.rules = Rules(arrays) if len(arrays.get("keys", ())) else None
+
+    def _load_correspondents(self) -> None:
+        _, arrays = indexes.read(self._home.correspondents)
+        self.correspondents = Correspondents(arrays) if arrays else None

@@ -1,14 +1,13 @@
-"""A message that the user has labelled gets that label, whatever the model says."""
+"""A message that the user or the site has labelled gets that label, whatever the model says."""
 
 from spamfilter.labels import Label
 from spamfilter.scoring.model import Model
 from spamfilter.scoring.result import Result, Stage
 
 
-def taught(result: Result, label: Label, model: Model) -> Result:
+def forced(result: Result, label: Label, model: Model, stage: Stage) -> Result:
     """The margin moves to the right side, so that the points and the probability agree with the verdict."""
     unsure, spam = model.thresholds
     band = spam - unsure
     margin = max(result.margin, spam + band) if label is Label.SPAM else min(result.margin, unsure - band)
-    taught = model.result(margin)
-    return taught._replace(reasons=result.reasons, truncated=result.truncated, decided_by=Stage.CORRECTION)
+    return model.result(margin)._replace(reasons=result.reasons, truncated=result.truncated, decided_by=stage)

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from spamfilter.labels import Verdict
+from spamfilter.mail.message import Message
 from spamfilter.scoring.result import Result, Stage
+from spamfilter.users import user_of
 
 REJECTION = "Message rejected as spam"
 
@@ -17,6 +19,12 @@ class Envelope(NamedTuple):
     login: str | None = None
     queue_id: str | None = None
     whole: bool = True  # false if only the start of the message was kept
+    authentication: str | None = None  # its own results, as in Authentication-Results; else the headers count
+
+    @property
+    def users(self) -> list[str]:
+        """A recipient that is no address gets the site's verdict."""
+        return list(dict.fromkeys(map(user_of, self.recipients)))
 
 
 NO_ENVELOPE = Envelope()
@@ -26,6 +34,7 @@ class Decision(NamedTuple):
     result: Result
     reject: bool
     points_per_margin: float  # turns the weight of a reason into points
+    message: Message | None = None
 
     @property
     def verdict(self) -> Verdict:

@@ -1,9 +1,14 @@
 """The one way to a verdict."""
 
-from spamfilter.deciding import corrections, policy, restraints
+from spamfilter.deciding import corrections, policy, restraints, rules
 from spamfilter.deciding.active import Active
+from spamfilter.deciding.case import Case
 from spamfilter.deciding.decision import NO_ENVELOPE, Decision, Envelope
+from spamfilter.labels import Label
 from spamfilter.mail.parse import parse
+from spamfilter.scoring.model import Model
+from spamfilter.scoring.result import Result, Stage
+from spamfilter.users import SITE
 
 
 class Filter(Active):
@@ -14,14 +19,31 @@ class Filter(Active):
         self, raws: list[bytes], envelope: Envelope = NO_ENVELOPE, explain: bool = False
     ) -> list[Decision]:
         """The model scores all the messages first, which is quicker. Even taught mail gets its reasons."""
-        model, fingerprints, decisions = self.model, self.fingerprints, []
-        messages = list(map(parse, raws))
-        for raw, message, result in zip(raws, messages, model.score_messages(messages, explain), strict=True):
-            if match := fingerprints and fingerprints.match(raw, message):
-                if match.is_itself:
-                    result = corrections.taught(result, match.label, model)
-                else:
-                    result = restraints.near_copy(result, match.label, match.is_campaign, model)
-            result = restraints.cut_short(result, envelope)
-            decisions.append(policy.tag_or_reject(result, model, self.config.reject_at))
-        return decisions
+        model, messages, users = self.model, list(map(parse, raws)), envelope.users or [SITE]
+        if envelope.login and not self.config.judge_outbound:
+            results = [corrections.forced(model.result(0), Label.HAM, model, Stage.OUTBOUND)] * len(raws)
+        else:
+            results = [
+                self._for_all(users, Case(raw, message, self.config, envelope), result, model)
+                for raw, message, result in zip(
+                    raws, messages, model.score_messages(messages, explain), strict=True
+                )
+            ]
+        reject_at = self.config.reject_at
+        return [policy.tag_or_reject(*each, model, reject_at) for each in zip(results, messages, strict=True)]
+
+    def _for_all(self, users: list[str], case: Case, result: Result, model: Model) -> Result:
+        """One stamp has to serve them all, so the most lenient counts."""
+        found = rules.applying(self.rules, case) if self.rules else []
+        taught = self.fingerprints and self.fingerprints.concerning(case)
+
+        def for_user(user: str) -> Result:
+            if taught and (label := taught.label_for(user)):
+                return restraints.cut_short(corrections.forced(result, label, model, Stage.CORRECTION), case)
+            if found and (ruled := rules.ruled(result, found, user, model)):
+                return ruled
+            own = restraints.like_corrections(result, taught, user, model) if taught else result
+            own = self.correspondents.spared(own, case, user) if self.correspondents else own
+            return restraints.cut_short(own, case)
+
+        return min(map(for_user, users), key=policy.severity)

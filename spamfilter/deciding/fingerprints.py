@@ -1,23 +1,26 @@
-"""Finding the correction that a message is, or is a near copy of.
+"""Finding the corrections that a message is, is a near copy of, or shares its sender with.
 
 A near copy needs the same sender's domain and link hosts, and no mail with the other label near it.
 """
 
 import zlib
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spamfilter.deciding.case import Case
 from spamfilter.features.hashing import hash_pairs, hash_words
 from spamfilter.features.recipe import RECIPE
 from spamfilter.features.similarity import CAMPAIGN_LIKENESS, CAMPAIGN_REPORTS, bands, sketch
 from spamfilter.features.text import blank_punctuation, fold
 from spamfilter.labels import Label
+from spamfilter.mail.authentication import Origin
 from spamfilter.mail.identity import id_of
 from spamfilter.mail.message import Message
 from spamfilter.store.corrections_file import OPENING_PAIRS, RECORD, Records
+from spamfilter.users import SITE, key_of, user_of
 
 # Shares of equal sketch entries, which estimate the share of word pairs that two texts have in common.
 _COPY = 0.7
@@ -25,69 +28,106 @@ _NEAR = 0.5
 # Two short notes above one long footer share most of their text, so a copy must also begin alike.
 _SAME_OPENING = 0.6
 _OPENING_CHARACTERS = 300
-_NO_ROWS = np.empty(0, np.intp)
-
-
-class Match(NamedTuple):
-    label: Label
-    is_itself: bool
-    is_campaign: bool = False
 
 
 class Fingerprints:
     def __init__(self, records: Records, features_version: int) -> None:
-        _, from_the_end = np.unique(records["id"][::-1], return_index=True)
-        latest = len(records) - 1 - from_the_end
-        rows = latest[np.argsort(records["sender"][latest])]
-        self._are_current = features_version == RECIPE.version
-        self._senders = records["sender"][rows]
-        self._links = records["links"][rows]
-        self._ids = records["id"][rows]
-        self._is_spam = records["is_spam"][rows]
-        self._covers_copies = records["covers_copies"][rows]
-        self._sketches = records["sketch"][rows]
-        self._openings = records["opening"][rows]
+        _, from_the_end = np.unique((records["id"] ^ records["user"])[::-1], return_index=True)
+        latest = np.sort(len(records) - 1 - from_the_end)
+        rows = latest[np.argsort(records["sender"][latest], kind="stable")]
+        self.are_current = features_version == RECIPE.version
+        self.columns = {name: records[name][rows] for name in RECORD.names or ()}
 
-    def match(self, raw: bytes, message: Message) -> Match | None:
-        rows = self._beginning_alike(message)
-        # Another release may have read the same message otherwise, but gave it the same id.
-        candidates = rows if self._are_current else np.arange(len(self._ids))
-        if len(candidates) and len(itself := candidates[self._ids[candidates] == np.uint64(id_of(raw))]):
-            return Match(Label.SPAM if self._is_spam[itself[0]] else Label.HAM, is_itself=True)
-        return self._near_copy(message, rows) if len(rows) else None
+    def concerning(self, case: Case) -> "Taught | None":
+        # Most mail has no correction from its sender's domain.
+        senders, sender = self.columns["sender"], np.uint32(text_key(case.message.sender_domain))
+        rows = slice(senders.searchsorted(sender), senders.searchsorted(sender, "right"))
+        return Taught(self, case, rows) if rows.start < rows.stop or not self.are_current else None
 
-    def _beginning_alike(self, message: Message) -> NDArray[np.intp]:
-        # Cheapest test first: most mail has no correction from its sender, and the rest none like it.
-        sender = np.uint32(text_key(message.sender_domain))
-        start, stop = self._senders.searchsorted(sender), self._senders.searchsorted(sender, "right")
-        if start == stop:
-            return _NO_ROWS
+
+class Taught:
+    """The corrections that bear on one message. `rows` are those from its sender's domain, oldest first."""
+
+    def __init__(self, fingerprints: Fingerprints, case: Case, rows: slice) -> None:
+        self.case, self._columns, self._rows = case, fingerprints.columns, rows
         in_opening = np.zeros(1 << 16, bool)
-        in_opening[_opening(message)] = True
-        shared = in_opening.take(self._openings[start:stop]).sum(axis=1)
-        rows: NDArray[np.intp] = start + (shared > _SAME_OPENING * OPENING_PAIRS).nonzero()[0]
-        return rows
+        in_opening[_opening(case.message)] = True
+        shared = in_opening.take(self._columns["opening"][rows]).sum(axis=1)
+        self._alike = rows.start + (shared > _SAME_OPENING * OPENING_PAIRS).nonzero()[0]
+        # Another release may have read the same message otherwise, but gave it the same id.
+        itself = self._alike if fingerprints.are_current else np.arange(len(self._columns["id"]))
+        self._itself = (
+            itself[self._columns["id"][itself] == np.uint64(id_of(case.raw))] if len(itself) else itself
+        )
 
-    def _near_copy(self, message: Message, rows: NDArray[np.intp]) -> Match | None:
-        rows = rows[self._covers_copies[rows] & (self._links[rows] == _links_key(message))]
-        likeness = _likeness(self._sketches[rows], own := sketch(message))
+    def label_for(self, user: str) -> Label | None:
+        """What this very message was taught to be, by the user or else for the site."""
+        rows = self._counting(self._itself, user)
+        return self._label(rows[self._columns["user"][rows].argmax()]) if len(rows) else None
+
+    def near_copy(self, user: str) -> tuple[Label, bool] | None:
+        """The label of what it is a copy of, and whether that is a campaign."""
+        columns, rows = self._columns, self._counting(self._alike, user)
+        if not len(rows):
+            return None
+        rows = rows[
+            columns["covers_copies"][rows] & (columns["links"][rows] == _links_key(self.case.message))
+        ]
+        likeness = _likeness(columns["sketch"][rows], self._sketch)
         if not (likeness >= _COPY).any():
             return None
-        is_spam = self._is_spam[rows[likeness.argmax()]]
-        if (_likeness(self._sketches[self._is_spam != is_spam], own) >= _NEAR).any():
+        nearest = rows[likeness.argmax()]
+        rivals = self._heeded_by(user, (columns["is_spam"] != columns["is_spam"][nearest]).nonzero()[0])
+        if (_likeness(columns["sketch"][rivals], self._sketch) >= _NEAR).any():
             return None
-        is_campaign = bool((likeness >= CAMPAIGN_LIKENESS).sum() >= CAMPAIGN_REPORTS)
-        return Match(Label.SPAM if is_spam else Label.HAM, False, is_campaign)
+        return self._label(nearest), bool((likeness >= CAMPAIGN_LIKENESS).sum() >= CAMPAIGN_REPORTS)
+
+    def of_sender(self, user: str) -> tuple[Label | None, int]:
+        """The user's last label for mail from this address, and how many times in a row they gave it."""
+        if not (user and (author := author_key(self.case.message))):
+            return None, 0
+        columns, rows = self._columns, self._rows
+        is_theirs = (columns["user"][rows] == key_of(user)) & (columns["author"][rows] == author)
+        theirs = self._counting(rows.start + is_theirs.nonzero()[0], user)[::-1]
+        if not len(theirs):
+            return None, 0
+        is_same = columns["is_spam"][theirs] == columns["is_spam"][theirs[0]]
+        return self._label(theirs[0]), int(is_same.cumprod().sum())
+
+    @cached_property
+    def _sketch(self) -> NDArray[np.uint32]:
+        return sketch(self.case.message)
+
+    def _counting(self, rows: NDArray[np.intp], user: str) -> NDArray[np.intp]:
+        """Ham does not vouch for a forgery, and a reported forgery does not tell against the real sender."""
+        if not len(rows) or not len(rows := self._heeded_by(user, rows)):
+            return rows
+        is_spam, origins = self._columns["is_spam"][rows], self._columns["origin"][rows]
+        if self.case.origin is Origin.AUTHENTIC:
+            return rows.compress(~is_spam | (origins != Origin.FORGED))
+        return rows[is_spam] if self.case.is_forged else rows
+
+    def _heeded_by(self, user: str, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        users = self._columns["user"][rows]
+        is_theirs = users == key_of(user) if user else self._columns["is_owners"][rows]
+        return rows.compress(is_theirs | (users == key_of(SITE)))
+
+    def _label(self, row: np.intp) -> Label:
+        return Label.SPAM if self._columns["is_spam"][row] else Label.HAM
 
 
 def record(short_id: int, message: Message, label: Label, rivals: Iterable[Message]) -> Records:
-    """What scoring needs to know of a correction. `rivals` is stored mail with the other label."""
+    """What scoring needs of a correction, less its user and origin. `rivals` have the other label."""
     own = sketch(message)
     contested = any(_likeness(sketch(rival).astype(np.uint16), own) >= _NEAR for rival in rivals)
     covers_copies = bool(bands(own)) and not contested
-    sender = text_key(message.sender_domain)
+    sender, opening = text_key(message.sender_domain), np.resize(_opening(message), OPENING_PAIRS)
     fields = (0, short_id, sender, _links_key(message), label == Label.SPAM, covers_copies)
-    return np.array([(*fields, own.astype(np.uint16), np.resize(_opening(message), OPENING_PAIRS))], RECORD)
+    return np.array([(*fields, own.astype(np.uint16), opening, 0, False, author_key(message), 0)], RECORD)
+
+
+def author_key(message: Message) -> int:
+    return key_of(user_of(message.author))
 
 
 def text_key(text: str) -> int:

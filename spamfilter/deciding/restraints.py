@@ -1,12 +1,45 @@
-"""Doubts that the model cannot have by itself: a near copy of a correction, and mail that came cut short."""
+"""Doubts that the model cannot have by itself: mail like corrected mail, and mail that came cut short."""
 
-from spamfilter.deciding.decision import Envelope
+import re
+from typing import TYPE_CHECKING
+
+from spamfilter.deciding.case import Case
+from spamfilter.deciding.corrections import forced
+from spamfilter.features.similarity import CAMPAIGN_REPORTS
 from spamfilter.labels import Label, Verdict
+from spamfilter.mail.message import Message
 from spamfilter.scoring.model import Model
 from spamfilter.scoring.result import Restraint, Result, Stage
 
+if TYPE_CHECKING:
+    from spamfilter.deciding.fingerprints import Taught
 
-def near_copy(result: Result, label: Label, is_campaign: bool, model: Model) -> Result:
+_WAY_OUT = re.compile(r"unsubscri|opt.?out", re.IGNORECASE)
+_FOOTER = 2000
+
+
+def like_corrections(result: Result, taught: "Taught", user: str, model: Model) -> Result:
+    if near := taught.near_copy(user):
+        result = _near_copy(result, *near, model)
+    label, in_a_row = taught.of_sender(user)
+    if in_a_row < CAMPAIGN_REPORTS:
+        is_spared = label is Label.HAM and result.verdict is Verdict.SPAM
+        return result.restrained(Verdict.UNSURE, Restraint.SENDER) if is_spared else result
+    if result.verdict.value == label:
+        return result
+    if label is Label.HAM:
+        return forced(result, label, model, Stage.CORRECTION)._replace(restraint=Restraint.SENDER)
+    # A contact form or a friend's stolen account sends wanted mail from the same address.
+    if not _is_bulk(taught.case.message):
+        return result.restrained(Verdict.UNSURE, Restraint.SENDER)
+    return result.restrained(Verdict.SPAM, Restraint.SENDER)._replace(decided_by=Stage.CORRECTION)
+
+
+def cut_short(result: Result, case: Case) -> Result:
+    return result if case.envelope.whole else result.unread()
+
+
+def _near_copy(result: Result, label: Label, is_campaign: bool, model: Model) -> Result:
     """Phishing clones real mail, and real mail repeats its templates. So a near copy is only nudged."""
     if (label is Label.SPAM) == (result.verdict is Verdict.SPAM):
         return result
@@ -16,5 +49,6 @@ def near_copy(result: Result, label: Label, is_campaign: bool, model: Model) -> 
     return result.restrained(Verdict.UNSURE, Restraint.NEAR_COPY)
 
 
-def cut_short(result: Result, envelope: Envelope) -> Result:
-    return result if envelope.whole else result.unread()
+def _is_bulk(message: Message) -> bool:
+    has_header = not message.headers.keys().isdisjoint(("list-unsubscribe", "list-id", "precedence"))
+    return has_header or bool(_WAY_OUT.search(" ".join([message.text[-_FOOTER:], *message.links])))

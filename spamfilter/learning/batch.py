@@ -30,7 +30,8 @@ def for_keeping(mail: Mail) -> StoredMail:
 class Batch:
     """Iterating gives every message as it came, repeats included."""
 
-    def __init__(self, spool: IO[bytes], mails: Iterable[Mail], jobs: int | None) -> None:
+    def __init__(self, spool: IO[bytes], mails: Iterable[Mail], jobs: int | None, owner: str) -> None:
+        self.owner = owner  # the user whose account it is from, if any
         self.labels: dict[int, Label | None] = {}  # None for a message given both labels
         self.senders: set[int] = set()
         self._spool = spool

@@ -1,13 +1,15 @@
 """What a home holds. Reading a home that does not exist creates nothing."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spamfilter.labels import Label
+from spamfilter.learning import influence
 from spamfilter.mail.identity import id_of
-from spamfilter.store import messages, set_aside, versions
+from spamfilter.store import corrections, history, messages, rules, set_aside, versions
 from spamfilter.store.database import Database, State, read_state
-from spamfilter.store.messages import Counts, StoredMail
+from spamfilter.store.messages import Counts, Standing, StoredMail
+from spamfilter.store.rules_file import Rule
 
 
 class Kept(NamedTuple):
@@ -22,6 +24,21 @@ class Kept(NamedTuple):
 
     def mail(self) -> Iterator[StoredMail]:
         return messages.stream(self.database) if self.database.exists() else iter(())
+
+    def standings(self) -> dict[int, Standing]:
+        """The labels that a fit would take."""
+        return self.database.read(influence.standings, {})
+
+    def corrections(
+        self, user: str | None = None, since: float | None = None
+    ) -> list[corrections.Correction]:
+        return self.database.read(lambda connection: corrections.find(connection, user, since=since), [])
+
+    def rules(self, user: str | None = None) -> list[Rule]:
+        return self.database.read(lambda connection: rules.listing(connection, user), [])
+
+    def verdicts(self, wanted: history.Search, limit: int | None) -> list[dict[str, Any]]:
+        return self.database.read(lambda connection: history.search(connection, wanted, limit), [])
 
     def set_aside(self) -> dict[int, Label]:
         return self.database.read(set_aside.read, {})

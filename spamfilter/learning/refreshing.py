@@ -1,4 +1,4 @@
-"""Background work: following the database, and refitting after corrections."""
+"""Background work: following the database, storing the journal, and refitting after corrections."""
 
 import contextlib
 import subprocess
@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 
 from spamfilter.config import Config
 from spamfilter.errors import SpamFilterError
-from spamfilter.learning.history import sync
+from spamfilter.learning.activation import sync
 from spamfilter.learning.kept import Kept
+from spamfilter.learning.recording import expire_history, expire_mail, store_journal
 from spamfilter.store.database import Database
 from spamfilter.store.home import file_version
 
@@ -20,15 +21,16 @@ QUIET_SECONDS = 10.0
 LONGEST_WAIT_SECONDS = 600.0
 LEAST_REST_SECONDS = 60.0
 _REST_PER_SECOND_OF_WORK = 10
+_EXPIRY_SECONDS = 3600
 
 
 @contextlib.contextmanager
 def keeping_fresh(
-    config: Config, report: Callable[[str], None], stop_seconds: float | None = None
+    config: Config, report: Callable[[str], None], stop_seconds: float | None = None, serving: bool = False
 ) -> Iterator[None]:
     """Run `keep_fresh` in a thread during the block, then wait up to `stop_seconds` for it to end."""
     stop = threading.Event()
-    thread = threading.Thread(target=keep_fresh, args=(config, stop, report), daemon=True)
+    thread = threading.Thread(target=keep_fresh, args=(config, stop, report, serving), daemon=True)
     thread.start()
     try:
         yield
@@ -37,13 +39,15 @@ def keeping_fresh(
         thread.join(stop_seconds)
 
 
-def keep_fresh(config: Config, stop: threading.Event, report: Callable[[str], None]) -> None:
+def keep_fresh(
+    config: Config, stop: threading.Event, report: Callable[[str], None], serving: bool = False
+) -> None:
     """Runs until `stop` is set, through any fault. `report` hears of each refit, fault and recovery."""
     follower: _Follower | None = None
     problem: Exception | None = None
     while not stop.is_set():
         try:
-            follower = follower or _Follower(Database(config), report)
+            follower = follower or _Follower(Database(config), report, serving)
             follower.step()
             if problem:
                 report("the home is up to date again")
@@ -58,8 +62,9 @@ def keep_fresh(config: Config, stop: threading.Event, report: Callable[[str], No
 
 
 class _Follower:
-    def __init__(self, database: Database, report: Callable[[str], None]) -> None:
-        self._database = database
+    def __init__(self, database: Database, report: Callable[[str], None], serving: bool) -> None:
+        self._database, self._serving = database, serving
+        self._next_expiry = 0.0
         self._report = report
         self._published: object = None
         self._revision = 0
@@ -68,9 +73,15 @@ class _Follower:
 
     def step(self) -> None:
         self._collect_refit()
+        store_journal(self._database)
+        if time.monotonic() >= self._next_expiry:
+            expire_mail(self._database)
+            if self._serving:
+                expire_history(self._database)
+            self._next_expiry = time.monotonic() + _EXPIRY_SECONDS
         state, now = Kept(self._database).state(), time.monotonic()
         home = self._database.home
-        seen = (state, file_version(home.model), file_version(home.corrections))
+        seen = (state, *map(file_version, (home.model, home.corrections, home.rules, home.correspondents)))
         if seen != self._published:
             sync(self._database)
             self._published = seen
@@ -78,7 +89,7 @@ class _Follower:
             self._revision, self._last_correction = state.revision, now
         if state.revision == state.settled_revision:
             self._last_settled = now
-        elif self._child is None and now >= self._due():
+        elif self._child is None and not self._database.config.model and now >= self._due():
             self._start_refit()
 
     def stop_refit(self) -> None:

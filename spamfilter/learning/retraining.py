@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,10 @@ from spamfilter.fitting.corpus import Corpus
 from spamfilter.fitting.threshold import lacking
 from spamfilter.labels import Label
 from spamfilter.learning import vetting
+from spamfilter.learning.activation import sync
 from spamfilter.learning.batch import Batch
-from spamfilter.learning.history import sync
 from spamfilter.learning.kept import Kept
+from spamfilter.learning.recording import expire_mail
 from spamfilter.learning.status import describe_set_aside, lacking_for_first_refit
 from spamfilter.learning.teaching import review_corrections
 from spamfilter.scoring.model import STARTER_PATH, Model
@@ -25,9 +26,9 @@ from spamfilter.sources.item import Mail
 from spamfilter.store import messages, set_aside, versions
 from spamfilter.store.database import Database, read_state, set_state
 from spamfilter.store.home import HomeError, file_version
-from spamfilter.store.messages import Standing
 from spamfilter.store.publishing import publish_model
 from spamfilter.training.fit import fit, gather
+from spamfilter.users import SITE
 
 
 class Trained(NamedTuple):
@@ -44,6 +45,7 @@ def train_home(
     *,
     force: bool = False,
     reason: str = "train",
+    owner: str = SITE,
     jobs: int | None = None,
     progress: Callable[[str], None] | None = None,
     before_fit: Callable[[Corpus], None] | None = None,
@@ -59,11 +61,11 @@ def train_home(
             f"{folder} holds no mail yet (a training that failed or was stopped stores none); "
             "name some with --ham and --spam"
         )
-    if os.path.exists(folder) and not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+    if os.path.exists(folder) and not database.home.is_writable:
         raise HomeError(f"the home {folder} is not a folder that this user can write to")
     database.home.create()
     with tempfile.TemporaryFile(dir=folder) as spool:
-        batch = Batch(spool, mails or (), jobs)
+        batch = Batch(spool, mails or (), jobs, owner)
         with database.refitting(wait=True):
             attempt = _Attempt(database, batch, force)
             notes = [] if mails is None else [batch.describe(attempt.kept)]
@@ -78,23 +80,23 @@ def train_home(
                 attempt.vet_labels(corpus)
             if shortage := lacking(*attempt.counts()):
                 with database.writing() as connection:
-                    messages.add_training_mail(connection, batch.distinct())
+                    messages.add_training_mail(connection, batch.distinct(), owner)
                 raise TrainingError(f"{shortage}. The home keeps what it has been given")
             model = fit(corpus, wanted, jobs, progress, previous=attempt.previous)
             if not force:
                 attempt.vet(model, corpus)
             notes += describe_set_aside(len(attempt.aside)) + vetting.catch_doubts(attempt.active, model)
             attempt.commit(model, reason)
-    review_corrections(database, None if mails is None else batch.senders)
+    review_corrections(database, None if attempt.taken_back else batch.senders)
     return Trained(model, corpus, database.home.model, notes)
 
 
-def refit(database: Database) -> str | None:
-    """Refit if corrections are waiting and nobody else is at it. Says what happened, if anything did."""
+def refit(database: Database, wait: bool = False) -> str | None:
+    """Refit if corrections are waiting, and say what happened. Without `wait`, not if another is at it."""
     if not database.exists():
         return None
     sync(database)
-    with database.refitting(wait=False) as ours:
+    with database.refitting(wait) as ours:
         state = Kept(database).state()
         if not ours or state.revision == state.settled_revision:
             return None
@@ -140,13 +142,14 @@ class _Attempt:
         self.previous = None if self.active.is_starter else self.active
         settings = Settings() if self.active.is_starter else self.active.settings
         self.settings = settings._replace(features=settings.features._replace(recipe=RECIPE))
+        expire_mail(database)
+        self.kept = Kept(database).standings()
         with self._database.reading() as connection:
-            self.kept: Mapping[int, Standing] = messages.standings(connection)
             self.baseline = None if self.active.is_starter else versions.baseline(connection, self.active)
         self.labels = {short_id: standing.label for short_id, standing in self.kept.items()}
         aside = dict(Kept(database).set_aside().items() & self.labels.items())
-        self._taken_back = aside.keys() & (batch.labels if batch else ())
-        self.aside = {short_id: aside[short_id] for short_id in aside.keys() - self._taken_back}
+        self.taken_back = aside.keys() & (batch.labels if batch else ())
+        self.aside = {short_id: aside[short_id] for short_id in aside.keys() - self.taken_back}
         for short_id in self.aside:
             del self.labels[short_id]
         for short_id, label in batch.labels.items() if batch else ():
@@ -155,7 +158,7 @@ class _Attempt:
 
     def take_back(self) -> None:
         self.labels |= self.aside
-        self._taken_back, self.aside = set(self.aside), {}
+        self.taken_back, self.aside = set(self.aside), {}
 
     def counts(self) -> tuple[int, int]:
         counts = Counter(self.labels.values())
@@ -196,8 +199,8 @@ class _Attempt:
             if reason == versions.REFIT and chosen_meanwhile:
                 return False
             if self._batch:
-                messages.add_training_mail(connection, self._batch.distinct())
-            set_aside.take_back(connection, self._taken_back)
+                messages.add_training_mail(connection, self._batch.distinct(), self._batch.owner)
+            set_aside.take_back(connection, self.taken_back)
             versions.activate(connection, model, reason, model.held_out)
             revision = self.state.revision
             set_state(connection, fitted_revision=revision, settled_revision=revision, refusal=None)

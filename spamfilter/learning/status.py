@@ -10,10 +10,12 @@ from spamfilter.errors import SpamFilterError
 from spamfilter.features.recipe import RECIPE
 from spamfilter.fitting.threshold import lacking
 from spamfilter.learning.kept import Kept
+from spamfilter.learning.traffic import traffic
 from spamfilter.scoring.model import Model
+from spamfilter.store import correspondents
 from spamfilter.store.database import Database, State
 from spamfilter.store.messages import Counts
-from spamfilter.store.publishing import corrections_are_behind
+from spamfilter.store.publishing import files_are_behind
 from spamfilter.training.forecast import describe
 
 # Nobody looks over a background refit, so the first one needs enough ham to show a loss under 1%.
@@ -33,6 +35,7 @@ class Status:
         )
         self.thresholds, self.outlook = model.thresholds._asdict(), describe(model)
         self.home: dict[str, Any] | None = None
+        self.traffic: dict[str, Any] | None = None
         self.lacking: list[str] = []
         self.problems: list[str] = []
         try:
@@ -47,9 +50,20 @@ class Status:
         since_fit = {"corrections_since_fit": state.revision - state.fitted_revision}
         self.home = {"folder": folder, "database": database.name, **counts._asdict(), **since_fit}
         self.lacking = _wants(model, counts, state) + describe_set_aside(len(kept.set_aside()))
+        people = {
+            "rules": len(kept.rules()),
+            "correspondents": database.read(correspondents.count, 0),
+        }
+        self.home |= people
+        self.traffic = traffic(database, model)
+        if any(people.values()) and not database.config.authserv_id:
+            self.lacking.append(
+                "no Authentication-Results are trusted, so allowed senders and correspondents can be forged; "
+                "set authserv_id in config.toml"
+            )
         if not os.path.isdir(folder):
             self.lacking.insert(0, f"the home {folder} does not exist; `train` or `learn` creates it")
-        if state.active not in (None, model.id) or (state.revision and corrections_are_behind(database)):
+        if state.active not in (None, model.id) or (database.exists() and files_are_behind(database)):
             self.problems.append("this home's files are behind its database; run `spamfilter models sync`")
 
 

@@ -1,36 +1,63 @@
-"""Corrections: storing them, and keeping their fingerprints right. Safe between threads."""
+"""Corrections: storing them, undoing them, and keeping their fingerprints right. Safe between threads."""
 
+import contextlib
 import itertools
-from collections.abc import Container, Iterable
+import time
+from collections.abc import Collection, Container, Iterable
+
+import numpy as np
+from sqlalchemy import Connection
 
 from spamfilter.deciding import fingerprints
-from spamfilter.errors import SourceError
+from spamfilter.deciding.case import Case
+from spamfilter.errors import ModelError, SourceError
 from spamfilter.labels import Label
 from spamfilter.learning.batch import for_keeping
 from spamfilter.learning.kept import Kept
 from spamfilter.mail.identity import id_of, unwrapped
+from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
+from spamfilter.scoring.model import STARTER_PATH, Model
 from spamfilter.sources.item import Mail
-from spamfilter.store import messages, set_aside
+from spamfilter.store import corrections, messages, set_aside
+from spamfilter.store.corrections import Correction
+from spamfilter.store.corrections_file import RECORD, Records
 from spamfilter.store.database import Database, read_state, set_state
-from spamfilter.store.messages import Standing, StoredMail
+from spamfilter.store.home import file_version
+from spamfilter.store.messages import StoredMail
 from spamfilter.store.publishing import publish_corrections
 from spamfilter.store.schema import new_epoch
+from spamfilter.users import SITE, key_of
 
 _MAILS_IN_A_TRANSACTION = 100
-_Lesson = int | tuple[StoredMail, bytes]  # the id to forget, or the row and record to keep
+_WHOSE = ["user", "is_owners", "origin"]
+_Lesson = (
+    int | tuple[StoredMail, bytes, str | None]
+)  # the id to forget; or the mail, its record and its verdict
 
 
-def learn(database: Database, mails: Iterable[Mail]) -> int:
-    """Mail without a label is forgotten. Durable and in force on return. Gives the number that changed."""
+def learn(
+    database: Database, mails: Iterable[Mail], user: str = SITE, via: str = "cli", model: Model | None = None
+) -> int:
+    """Mail without a label is forgotten. Durable and in force on return. Gives the number that changed.
+
+    `model` is the active one, if the caller has it loaded.
+    """
+    with contextlib.suppress(ModelError):  # a damaged model is no reason to lose a correction
+        model = model or Model.load(
+            database.home.model if file_version(database.home.model) else STARTER_PATH
+        )
+    is_owner = via == "imap" and user != SITE and user == database.read(messages.main_owner, SITE)
     changed, forgetting, mails = 0, False, iter(mails)
     try:
         # Parsing is done here, outside the write lock.
         while lessons := [
-            _lesson(database, mail) for mail in itertools.islice(mails, _MAILS_IN_A_TRANSACTION)
+            _lesson(database, mail, user, is_owner, model)
+            for mail in itertools.islice(mails, _MAILS_IN_A_TRANSACTION)
         ]:
             forgetting |= any(isinstance(lesson, int) for lesson in lessons)
-            changed += _commit(database, lessons)
+            with database.writing() as connection:
+                changed += sum(_commit(connection, lesson, user, via) for lesson in lessons)
             publish_corrections(database)
     finally:
         if forgetting:
@@ -38,55 +65,90 @@ def learn(database: Database, mails: Iterable[Mail]) -> int:
     return changed
 
 
-def review_corrections(database: Database, senders: Container[int] | None = None) -> None:
-    """Work out again what each correction covers, as new mail, a rollback or a new release can change it."""
-    with database.reading() as connection:
-        sender_of, aside = messages.senders_of_corrections(connection), set_aside.read(connection)
-    for short_id, sender in sender_of.items():
-        if (senders is None or sender in senders) and (mail := Kept(database).message(short_id)):
-            if (new_id := id_of(mail.raw)) != short_id:  # a later release reads some odd mail otherwise
-                with database.writing() as connection:
-                    mail = messages.with_new_id(connection, mail, new_id)
-            # The copies of spam that is set aside would bring the harm back.
-            record = _record(database, mail, not aside.get(short_id) is mail.label is Label.SPAM)
-            with database.writing() as connection:
-                if messages.replace_record(connection, mail, record):
-                    set_state(connection, epoch=new_epoch())
+def undo(database: Database, undone: Collection[Correction]) -> None:
+    """As if they had never been made: an earlier correction, or the label from training, holds again."""
+    with database.writing() as connection:
+        corrections.remove(connection, undone)
+        withdraw(connection)
     publish_corrections(database)
 
 
-def _lesson(database: Database, mail: Mail) -> _Lesson:
+def withdraw(connection: Connection) -> None:
+    """After corrections are deleted: their file is to be written anew, and a refit is due."""
+    set_state(connection, epoch=new_epoch(), revision=read_state(connection).revision + 1)
+
+
+def review_corrections(database: Database, senders: Container[int] | None = None) -> None:
+    """Work out again what each correction covers, as new mail, a rollback or a new release can change it."""
+    with database.reading() as connection:
+        made, aside = corrections.find(connection), set_aside.read(connection)
+    changed = {}
+    for each in made:
+        old = np.frombuffer(each.record, RECORD)
+        if (senders is None or old["sender"][0] in senders) and (
+            mail := Kept(database).message(each.message)
+        ):
+            if (
+                new_id := id_of(mail.raw)
+            ) != mail.id and senders is None:  # a later release reads it otherwise
+                with database.writing() as connection:
+                    mail = messages.with_new_id(connection, mail, new_id)
+            mail = mail._replace(label=Label.SPAM if each.is_spam else Label.HAM)
+            record = _record(database, mail, parse(mail.raw))
+            record[_WHOSE] = old[_WHOSE]
+            # The copies of spam that is set aside would bring the harm back.
+            record["covers_copies"] &= not aside.get(each.message) is mail.label is Label.SPAM
+            if record.tobytes() != each.record:
+                changed[each.id] = record.tobytes()
+    if changed:
+        with database.writing() as connection:
+            corrections.replace_records(connection, changed)
+            set_state(connection, epoch=new_epoch())
+    publish_corrections(database)
+
+
+def _lesson(database: Database, mail: Mail, user: str, is_owner: bool, model: Model | None) -> _Lesson:
     if not mail.raw or mail.raw.isspace():
         raise SourceError(f"{mail.source or 'the message'} is empty")
     if mail.label is None:
         return id_of(unwrapped(mail.raw))
     stored = for_keeping(mail)
-    return stored, _record(database, stored)
+    record = _record(database, stored, message := parse(stored.raw))
+    record[_WHOSE] = key_of(user), is_owner, Case(stored.raw, message, database.config).origin
+    return stored, record.tobytes(), model.score_messages([message])[0].verdict if model else None
 
 
-def _record(database: Database, mail: StoredMail, may_cover_copies: bool = True) -> bytes:
+def _record(database: Database, mail: StoredMail, message: Message) -> Records:
     with database.reading() as connection:
         rivals = messages.rivals(connection, mail)
-    record = fingerprints.record(mail.id, parse(mail.raw), mail.label, map(parse, rivals))
-    record["covers_copies"] &= may_cover_copies
-    return record.tobytes()
+    return fingerprints.record(mail.id, message, mail.label, map(parse, rivals))
 
 
-def _commit(database: Database, lessons: list[_Lesson]) -> int:
-    with database.writing() as connection:
-        first = revision = read_state(connection).revision
-        for lesson in lessons:
-            if isinstance(lesson, int):
-                set_aside.take_back(connection, [lesson])
-                if messages.delete(connection, lesson):
-                    revision += 1
-                    set_state(connection, epoch=new_epoch())
-                continue
-            mail, record = lesson
-            standing = messages.standings(connection, [mail.id]).get(mail.id)
-            if standing != Standing(mail.label, True) or set_aside.holds(connection, mail.id):
-                revision += 1
-                set_aside.take_back(connection, [mail.id])
-                messages.put_correction(connection, mail, revision, record)
-        set_state(connection, revision=revision)
-    return revision - first
+def _commit(connection: Connection, lesson: _Lesson, user: str, via: str) -> bool:
+    if isinstance(lesson, int):
+        return _forget(connection, lesson, user)
+    mail, record, verdict = lesson
+    is_spam, earlier = mail.label is Label.SPAM, corrections.find(connection, user, mail.id)
+    if earlier and earlier[-1].is_spam == is_spam and not set_aside.holds(connection, mail.id):
+        return False
+    revision = read_state(connection).revision + 1
+    set_aside.take_back(connection, [mail.id])
+    messages.keep(connection, mail)
+    corrections.add(
+        connection, Correction(revision, mail.id, user, is_spam, time.time(), via, verdict, record)
+    )
+    set_state(connection, revision=revision)
+    return True
+
+
+def _forget(connection: Connection, short_id: int, user: str) -> bool:
+    """A user withdraws only their own corrections."""
+    if user == SITE:
+        set_aside.take_back(connection, [short_id])
+        found = messages.delete(connection, short_id)
+    else:
+        corrections.remove(connection, theirs := corrections.find(connection, user, short_id))
+        found = bool(theirs)
+    if found:
+        withdraw(connection)
+    return found

@@ -117,13 +117,17 @@ def parameters(value: str) -> dict[str, str]:
     return found
 
 
-def first_fields(raw: bytes, *names: str) -> list[str]:
-    """The topmost header of each lower-case name, undecoded. Empty where there is none."""
+def all_fields(raw: bytes, name: str) -> list[str]:
+    """The headers of a lower-case name, topmost first and undecoded."""
     raw = normalised(raw[:MAX_HEAD_BYTES])
     blank = BLANK_LINE.search(raw)
-    head = "\n" + _unfolded(raw[: blank.start() if blank else len(raw)].decode("latin-1")) + "\n"
-    starts = [head.lower().find(f"\n{name}:") for name in names]
-    return [head[at : head.find("\n", at + 1)].partition(":")[2].strip() if at >= 0 else "" for at in starts]
+    head = "\n" + _unfolded(raw[: blank.start() if blank else len(raw)].decode("latin-1"))
+    return [value[:MAX_FIELD_BYTES].strip() for value in re.findall(rf"(?ai)\n{name}:(.*)", head)]
+
+
+def first_fields(raw: bytes, *names: str) -> list[str]:
+    """The topmost header of each name. Empty where there is none."""
+    return [next(iter(all_fields(raw, name)), "") for name in names]
 
 
 def arrival(raw: bytes) -> float | None:

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from spamfilter.mail.addresses import domain_of, hosts_of
+from spamfilter.mail.addresses import domain_of, hosts_of, mailbox_of
 
 
 class Defect(Enum):
@@ -40,6 +40,12 @@ class Message(NamedTuple):
     attachments: list[Attachment]
     structure: list[str]  # the type and charset of each part
     defects: set[Defect]
+    undecoded_from: str
+
+    @property
+    def author(self) -> str:
+        """The real address in From. Once decoded, a display name could pass for it."""
+        return mailbox_of(self.undecoded_from.encode("latin-1", "replace").decode(errors="replace"))
 
     @property
     def sender_domain(self) -> str:

@@ -96,6 +96,7 @@ def _parse(mime: Mime, budget: _Budget) -> tuple[Message, dict[Part, list[Enclos
         attachments,
         structure,
         mime.defects,
+        mime.fields.get("from", ""),
     )
     return message, opened
 

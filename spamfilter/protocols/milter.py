@@ -1,7 +1,7 @@
 """The milter protocol of Postfix and Sendmail, from the filter's side.
 
 A packet is a four-byte length, a command letter and data. We ask the mail server for nothing but
-headers and body, and to wait for no reply until the message ends.
+the envelope, headers and body, and to wait for no reply until the message ends.
 """
 
 import struct
@@ -9,19 +9,20 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spamfilter.deciding.decision import REJECTION, Decision
+from spamfilter.deciding.decision import REJECTION, Decision, Envelope
 from spamfilter.errors import ProtocolError
 from spamfilter.mail.stamp import is_verdict_header, without_smuggled
 from spamfilter.scoring.result import verdict_headers
+from spamfilter.users import LONGEST_ADDRESS, MAX_RECIPIENTS
 
 _NEWEST_VERSION = 6
 _ACTIONS = 0x01 | 0x10  # add headers, change headers
 # For each step, the flags that ask not to be sent it and not to have to answer it.
 _STEP_FLAGS = {
-    b"C": (0x001, 0x01000),  # connect
+    b"C": (0, 0x01000),  # connect
     b"H": (0x002, 0x02000),  # HELO
-    b"M": (0x004, 0x04000),  # MAIL
-    b"R": (0x008, 0x08000),  # RCPT
+    b"M": (0, 0x04000),  # MAIL
+    b"R": (0, 0x08000),  # RCPT
     b"T": (0x200, 0x10000),  # DATA
     b"U": (0x100, 0x20000),  # an unknown SMTP command
     b"L": (0, 0x00080),  # a header
@@ -40,6 +41,10 @@ def packet(command: bytes, data: bytes = b"") -> bytes:
     return _NUMBER.pack(len(data) + 1) + command + data
 
 
+def _text(data: bytes) -> str:
+    return data[:LONGEST_ADDRESS].partition(b"\0")[0].decode(errors="replace")
+
+
 _CONTINUE = packet(b"c")
 TRY_LATER = packet(b"t")
 
@@ -48,8 +53,7 @@ class Arrived(NamedTuple):
     """A message that waits for its verdict."""
 
     raw: bytes
-    whole: bool
-    queue_id: str | None
+    envelope: Envelope
     forged: list[bytes]  # for each header to delete or change: its place, its name and what it is to hold
 
 
@@ -62,7 +66,7 @@ class Session:
         self._unread = bytearray()
         self._version = 0
         self._answered: set[bytes] = set()
-        self._queue_id: str | None = None
+        self._client: str | None = None
         self._start_message()
 
     @property
@@ -105,6 +109,16 @@ class Session:
             additions = [packet(b"h", header) for header in ours]
         return b"".join((*reversed(deletions), *additions, _CONTINUE))
 
+    def _start_message(self) -> None:
+        self._head, self._body = bytearray(), bytearray()
+        self._whole = True
+        self._queue_id: str | None = None
+        self._sender: str | None = None
+        self._login: str | None = None
+        self._recipients: dict[str, None] = {}
+        self._forged: list[bytes] = []
+        self._places: Counter[bytes] = Counter()
+
     def _take(self, command: bytes, data: bytes) -> bytes | Arrived | None:
         if command == b"O":
             return self._negotiate(data)
@@ -118,6 +132,13 @@ class Session:
         elif command == b"E":
             self._keep(self._body, data)
             return self._end_message()
+        elif command == b"C":  # a name, a family, a port and an address
+            self._client = _text(data.partition(b"\0")[2][3:]) or None
+        elif command == b"M":
+            self._sender = _text(data).strip("<>")
+        elif command == b"R":
+            # Those past the limit get the site's verdict.
+            self._recipients[_text(data).strip("<>") if len(self._recipients) < MAX_RECIPIENTS else ""] = None
         elif command == b"D":
             self._read_macros(data[1:].split(b"\0"))
         elif command in (b"A", b"K"):  # the message, or the SMTP session, was given up
@@ -142,6 +163,8 @@ class Session:
         for name, value in zip(fields[::2], fields[1::2], strict=False):
             if name in (b"i", b"{i}"):
                 self._queue_id = value[:64].decode("latin-1")
+            elif name == b"{auth_authen}":
+                self._login = _text(value) or None
 
     def _keep_header(self, name: bytes, value: bytes) -> None:
         key = name[:1000].lower()
@@ -159,16 +182,10 @@ class Session:
         self._whole &= len(data) <= room
 
     def _end_message(self) -> bytes | Arrived:
-        message = Arrived(
-            b"".join((self._head, b"\r\n", self._body)), self._whole, self._queue_id, self._forged
+        envelope = Envelope(
+            tuple(self._recipients), self._sender, self._client, self._login, self._queue_id, self._whole
         )
+        message = Arrived(b"".join((self._head, b"\r\n", self._body)), envelope, self._forged)
         lost_count = len(self._places) > _MAX_HEADER_NAMES and self._forged
         self._start_message()
         return TRY_LATER if lost_count or len(message.forged) > _MAX_FORGED_HEADERS else message
-
-    def _start_message(self) -> None:
-        self._head, self._body = bytearray(), bytearray()
-        self._whole = True
-        self._queue_id = None
-        self._forged: list[bytes] = []
-        self._places: Counter[bytes] = Counter()

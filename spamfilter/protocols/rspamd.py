@@ -1,8 +1,9 @@
 """Rspamd's HTTP protocol: compressed requests, and the reply to /checkv2."""
 
 import re
+from collections.abc import Callable
 
-from spamfilter.deciding.decision import REJECTION, Decision
+from spamfilter.deciding.decision import REJECTION, Decision, Envelope
 from spamfilter.errors import ProtocolError, SourceError
 from spamfilter.labels import Verdict
 from spamfilter.mail.headers import BLANK_LINE
@@ -11,6 +12,7 @@ from spamfilter.mail.stamp import is_verdict_header, without_smuggled
 from spamfilter.protocols.rows import rows
 from spamfilter.scoring.result import verdict_headers
 from spamfilter.sources.stored import as_mail
+from spamfilter.users import MAX_RECIPIENTS
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # To Rspamd's clients `required_score` is the level for rejecting. This is its stock value, above any of ours.
@@ -24,6 +26,13 @@ def message_from(body: bytes, max_bytes: int) -> bytes:
         return as_mail(body, max_bytes) if body.startswith(ZSTD_MAGIC) else body
     except SourceError as error:
         raise ProtocolError(f"The compressed message cannot be read: {error}.") from None
+
+
+def envelope_from(header: Callable[[str], str | None]) -> Envelope:
+    """`header` gives a request's header by its lower-case name, with commas between repeats."""
+    recipients = tuple((header("deliver-to") or header("rcpt") or "").split(",")[:MAX_RECIPIENTS])
+    sender = None if (given := header("from")) is None else given.strip("<> ")
+    return Envelope(tuple(filter(None, recipients)), sender, header("ip"), header("user"), header("queue-id"))
 
 
 def action(decision: Decision) -> str:

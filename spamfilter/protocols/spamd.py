@@ -10,14 +10,16 @@ import zlib
 from enum import IntEnum
 from typing import NamedTuple
 
-from spamfilter.deciding.decision import Decision
+from spamfilter.deciding.decision import Decision, Envelope
 from spamfilter.errors import ProtocolError
 from spamfilter.labels import Label, Verdict
 from spamfilter.mail.headers import BLANK_LINE
 from spamfilter.mail.stamp import stamp
+from spamfilter.protocols import rspamd
 from spamfilter.protocols.rows import rows
 from spamfilter.protocols.rspamd import action
 from spamfilter.scoring.result import SPAM_POINTS, Result, verdict_headers
+from spamfilter.users import user_of
 
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 _OK = b"SPAMD/1.1 0 EX_OK\r\n"
@@ -42,6 +44,14 @@ class Request(NamedTuple):
     headers: dict[str, str]
     message: bytes = b""
     whole: bool = True
+
+    @property
+    def envelope(self) -> Envelope:
+        """To Rspamd, `User` is the sender's login. To spamd it is whose mail this is, if it is an address."""
+        if self.to_rspamd:
+            return rspamd.envelope_from(self.headers.get)._replace(whole=self.whole)
+        user = user_of(self.headers.get("user", ""))
+        return Envelope((user,) if user else (), queue_id=self.headers.get("queue-id"), whole=self.whole)
 
     @property
     def wants_reasons(self) -> bool:
@@ -97,7 +107,10 @@ class RequestReader:
             name, colon, value = field.decode("latin-1").partition(":")
             if not colon:
                 raise ProtocolError("a request header has no colon")
-            request.headers[name.strip().lower()] = value.strip()
+            name, value = name.strip().lower(), value.strip()
+            request.headers[name] = (
+                f"{request.headers[name]},{value}" if name == "rcpt" and name in request.headers else value
+            )
         self._prepare_for_message(request.headers)
         self._head = b""
         return request, head[blank.end() :]

@@ -6,18 +6,19 @@ Its `quarantine` action drops the message, so we only ever accept or reject.
 from collections import Counter
 from typing import Any, NamedTuple
 
-from spamfilter.deciding.decision import REJECTION, Decision
+from spamfilter.deciding.decision import REJECTION, Decision, Envelope
 from spamfilter.errors import ProtocolError
 from spamfilter.mail.stamp import is_verdict_header, without_smuggled
 from spamfilter.protocols.documents import text_bytes
 from spamfilter.scoring.result import verdict_headers
+from spamfilter.users import MAX_RECIPIENTS
 
 ACCEPT = {"action": "accept"}
 
 
 class Hook(NamedTuple):
     raw: bytes
-    queue_id: str | None
+    envelope: Envelope
     changes: list[dict[str, object]]  # that take forged verdicts out
 
 
@@ -32,7 +33,7 @@ def read_hook(document: dict[str, Any]) -> Hook | None:
         case _:
             raise ProtocolError('"message" must have "headers" and "contents".')
     head = "".join(f"{name}: {value}\r\n" for name, value in fields)
-    return Hook(text_bytes(f"{head}\r\n{contents}"), _queue_id(document), _changes(fields))
+    return Hook(text_bytes(f"{head}\r\n{contents}"), _envelope(document), _changes(fields))
 
 
 def reply(hook: Hook, decision: Decision | None) -> dict[str, object]:
@@ -69,8 +70,20 @@ def _field(header: object) -> tuple[str, str]:
     raise ProtocolError("Each header must be a name and a value.")
 
 
-def _queue_id(document: dict[str, Any]) -> str | None:
-    match document:
-        case {"context": {"queue": {"id": str(queue_id)}}}:
-            return queue_id
-    return None
+def _envelope(document: dict[str, Any]) -> Envelope:
+    """Stalwart adds its Authentication-Results after the hook, so any that we see came from outside."""
+    listed = _at(document, list, "envelope", "to") or []
+    return Envelope(
+        tuple(_at(each, str, "address") or "" for each in listed[:MAX_RECIPIENTS]),
+        _at(document, str, "envelope", "from", "address"),
+        _at(document, str, "context", "client", "ip"),
+        _at(document, str, "context", "sasl", "login"),
+        _at(document, str, "context", "queue", "id"),
+        authentication="",
+    )
+
+
+def _at(value: Any, kind: type, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, kind) else None

@@ -27,11 +27,17 @@ class Restraint(StrEnum):
     SCRIPT = "no ham has used its script"
     ONE_REPORT = "it only resembles a lone spam"
     NEAR_COPY = "it is a near copy of labelled mail"
+    SENDER = "the user has corrected this sender's mail"
+    CORRESPONDENT = "the user has written to its sender"
+    REPLY = "it answers the user's own message"
 
 
 class Stage(StrEnum):
     MODEL = "model"
     CORRECTION = "correction"
+    RULE = "rule"
+    CORRESPONDENT = "correspondent"
+    OUTBOUND = "outbound"
 
 
 class Result(NamedTuple):
@@ -44,10 +50,19 @@ class Result(NamedTuple):
     truncated: bool = False
     decided_by: Stage = Stage.MODEL
     restraint: Restraint | None = None
+    rule: str | None = None  # the one that decided, as "allow PATTERN"
 
     @property
     def learned(self) -> bool:
         return self.decided_by is Stage.CORRECTION
+
+    @property
+    def why(self) -> str:
+        """In a few words, unless it is simply the margin."""
+        by_stage = {Stage.CORRECTION: "as you taught it", Stage.OUTBOUND: "its sender is logged in"}
+        return (
+            self.rule or self.restraint or by_stage.get(self.decided_by) or Restraint.UNREAD * self.truncated
+        )
 
     def unread(self) -> "Result":
         """We cannot vouch for what we did not read."""
@@ -77,6 +92,8 @@ class Result(NamedTuple):
             fields["learned"] = True
         if self.restraint:
             fields["restraint"] = self.restraint
+        if self.rule:
+            fields["rule"] = self.rule
         return fields
 
 
@@ -84,6 +101,8 @@ def verdict_headers(result: Result | None) -> list[tuple[str, str]]:
     """None stands for a message that could not be scored: it passes, and says so."""
     if result is None:
         return [("X-Spam-Flag", "NO"), ("X-Spam-Status", "No, unscanned"), (VERDICT_HEADER, "unscanned")]
+    if result.decided_by is Stage.OUTBOUND:
+        return []  # it was not judged, and our headers would mislead the next server
     answer = "Yes" if result.verdict is Verdict.SPAM else "No"
     return [
         ("X-Spam-Flag", answer.upper()),

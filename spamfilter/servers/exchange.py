@@ -4,6 +4,7 @@ import io
 import json
 import re
 from typing import Any
+from urllib.parse import parse_qsl
 
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, UnsupportedMediaType
 from werkzeug.wsgi import get_content_length, get_input_stream
@@ -39,6 +40,11 @@ def uploaded(service: Service, body: bytes) -> bytes:
         return as_mail(body, service.config.max_bytes) if body.startswith(STORED_STARTS) else body
     except SourceError as error:
         raise BadRequest(f"The file cannot be read: {error}.") from None
+
+
+def query_of(environ: Environ) -> list[tuple[str, str]]:
+    """A plus stays a plus: it is part of many addresses, and a blank of none."""
+    return parse_qsl(query.replace("+", "%2B"), True) if (query := environ.get("QUERY_STRING")) else []
 
 
 def is_json(environ: Environ) -> bool:

@@ -113,7 +113,8 @@ def _environ(scope: Any) -> Environ:
     for name, value in scope.headers.items():
         if "_" not in name:  # it could pass for the header that has a hyphen there
             key = name.upper().replace("-", "_")
-            environ[key if key in ("CONTENT_LENGTH", "CONTENT_TYPE") else f"HTTP_{key}"] = value
+            key = key if key in ("CONTENT_LENGTH", "CONTENT_TYPE") else f"HTTP_{key}"
+            environ[key] = f"{environ[key]},{value}" if key == "HTTP_RCPT" and key in environ else value
     if "HTTP_TRANSFER_ENCODING" in environ:
         environ.pop("CONTENT_LENGTH", None)
     return environ

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, cast
 
-from spamfilter.deciding.decision import Envelope
 from spamfilter.errors import ProtocolError
 from spamfilter.protocols import milter, spamd
 from spamfilter.servers.access import is_allowed
@@ -128,8 +127,9 @@ class SpamdConnection(Connection):
             self._send(self._score(request))
 
     def _score(self, request: spamd.Request) -> bytes:
-        envelope = Envelope(queue_id=request.headers.get("queue-id"), whole=request.whole)
-        decision = self._service.try_to_decide(request.message, self.via, envelope, request.wants_reasons)
+        decision = self._service.try_to_decide(
+            request.message, self.via, request.envelope, request.wants_reasons
+        )
         return spamd.reply(request, decision)
 
     def _learn(self, request: spamd.Request) -> bytes:
@@ -137,7 +137,9 @@ class SpamdConnection(Connection):
             return self._refusal(spamd.Status.NOPERM, "TELL is off; start the service with --allow-tell")
         try:
             label = spamd.told_label(request)
-            return spamd.told_reply(label, self._service.learn(request.message, label, self.via))
+            return spamd.told_reply(
+                label, self._service.learn(request.message, label, self.via, *request.envelope.users[:1])
+            )
         except ProtocolError as error:
             return self._refusal(spamd.Status.PROTOCOL, str(error))
         except Exception as error:
@@ -207,8 +209,9 @@ class MilterConnection(Connection):
         self.data_received(b"")
 
     def _score(self, message: milter.Arrived) -> bytes:
-        envelope = Envelope(queue_id=message.queue_id, whole=message.whole)
-        return self._session.answer(message, self._service.try_to_decide(message.raw, self.via, envelope))
+        return self._session.answer(
+            message, self._service.try_to_decide(message.raw, self.via, message.envelope)
+        )
 
 
 CONNECTIONS: dict[str, type[Connection]] = {"spamd": SpamdConnection, "milter": MilterConnection}

@@ -9,14 +9,19 @@ from typing import TYPE_CHECKING
 from flask import current_app
 
 from spamfilter.config import Config
+from spamfilter.deciding import journal
 from spamfilter.deciding.decision import NO_ENVELOPE, Decision, Envelope
 from spamfilter.deciding.filter import Filter
 from spamfilter.errors import ConfigError, ModelError, ProtocolError, SpamFilterError
 from spamfilter.labels import Label
+from spamfilter.scoring.result import Stage
 from spamfilter.servers import metrics
 from spamfilter.servers.log import log
 from spamfilter.sources.formats import HEAD_BYTES, UNSUPPORTED, Kind, kind_of
 from spamfilter.sources.item import Mail
+from spamfilter.store import spool
+from spamfilter.store.home import Home
+from spamfilter.users import SITE
 
 if TYPE_CHECKING:
     from spamfilter.learning.kept import Kept
@@ -34,6 +39,7 @@ class Service:
         self.config, self.token, self._spare_model = config, config.secret("token"), spare_model
         self._filter = Filter(config, spare_model)
         self._state = (self._filter.model.id, self._filter.problem)
+        self._is_noting = True
 
     @property
     def filter(self) -> Filter:
@@ -61,21 +67,45 @@ class Service:
     def decide(
         self, raw: bytes, via: str, envelope: Envelope = NO_ENVELOPE, explain: bool = False
     ) -> Decision:
-        """Decide, count and log."""
+        """Decide, count, log and note."""
         started = time.perf_counter()
-        result, reject, _ = decision = self.filter.decide(raw, envelope, explain)
-        seconds = time.perf_counter() - started
+        decision = self.filter.decide(raw, envelope, explain)
+        result, seconds = decision.result, time.perf_counter() - started
         metrics.count_verdict(via, result.verdict, seconds)
         said = {
             "verdict": result.verdict,
             "points": result.points,
-            "reject": reject or None,
+            "reject": decision.reject or None,
+            "decided_by": None if result.decided_by is Stage.MODEL else result.decided_by,
             "model": result.model,
         }
         log(
             "scored", via=via, **said, bytes=len(raw), ms=round(seconds * 1000, 1), queue_id=envelope.queue_id
         )
+        if self.config.uses_home:
+            self._note(raw, envelope, decision, via)
         return decision
+
+    @property
+    def problem(self) -> str | None:
+        """What health has to say."""
+        problems = [self.filter.problem]
+        if (
+            self.config.uses_home
+            and self.config.history_days
+            and (why := spool.problem(Home(self.config.home)))
+        ):
+            problems.append(f"the history is not being stored: {why}")
+        return "; ".join(filter(None, problems)) or None
+
+    def _note(self, raw: bytes, envelope: Envelope, decision: Decision, via: str) -> None:
+        try:
+            journal.note(raw, envelope, decision, via, self.config)
+            self._is_noting = True
+        except Exception as error:  # mail flows whether or not it is noted
+            if self._is_noting:
+                self.fault("history", error)
+            self._is_noting = False
 
     def try_to_decide(
         self, raw: bytes, via: str, envelope: Envelope, explain: bool = False
@@ -87,13 +117,13 @@ class Service:
             self.fault(via, error)
             return None
 
-    def learn(self, raw: bytes, label: Label | None, via: str) -> bool:
+    def learn(self, raw: bytes, label: Label | None, via: str, user: str = SITE) -> bool:
         """Durably take a correction (None forgets). True if it changed something."""
         if not raw.strip() or (label and kind_of(raw[:HEAD_BYTES], "") in (Kind.BINARY, *UNSUPPORTED)):
             raise ProtocolError("There is no message to learn.")
         from spamfilter.learning.teaching import learn
 
-        changed = learn(self.kept.database, [Mail(via, raw, label)]) > 0
+        changed = learn(self.kept.database, [Mail(via, raw, label)], user, via, self.filter.model) > 0
         metrics.corrections.labels(via, label or "forget").inc()
         log("learned", via=via, label=label or "forget", changed=changed)
         return changed

@@ -64,11 +64,13 @@ def serve(config: Config) -> None:
         # Granian needs an address even if nobody is to use it.
         http = _hand_over(listeners.pop("http")) if "http" in listeners else Address(path=f"{folder}/http")
         _raise_open_file_limit()
-        if not config.model:
+        if config.uses_home:
             # Workers import this module too, and must not pay for the database layer.
             from spamfilter.learning.refreshing import keeping_fresh
 
-            stack.enter_context(keeping_fresh(config, lambda line: log("refresh", text=line), STOP_SECONDS))
+            stack.enter_context(
+                keeping_fresh(config, lambda line: log("refresh", text=line), STOP_SECONDS, serving=True)
+            )
         load = partial(_load_worker, config, spare, listeners, os.getpid())
         try:
             _server(config, http, workers).serve(target_loader=load, wrap_loader=False)

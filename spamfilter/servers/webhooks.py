@@ -80,9 +80,12 @@ class _Receiver:
 
     def _accept(self, provider: str, post: providers.Post) -> dict[str, object]:
         def score(raw: bytes) -> Result:
-            return current_service().decide(raw, provider, Envelope(parcel.recipients, parcel.sender)).result
+            return current_service().decide(raw, provider, envelope).result
 
-        parcel = post.parcel
+        parcel, queue_id = post.parcel, post.provider_id or None
+        envelope = Envelope(
+            parcel.recipients, parcel.sender, post.client, None, queue_id, True, post.authentication
+        )
         if self._courier is None:
             return {**score(parcel.raw).to_json(provider), "delivery": "none"}
         key = fingerprint(provider.encode(), parcel.sender.encode(), post.provider_id.encode() or parcel.raw)

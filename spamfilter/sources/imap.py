@@ -129,6 +129,11 @@ class Account:
             raise SourceError("the account has no folder marked as Junk: name one with --junk")
         return name
 
+    def find_sent(self) -> str | None:
+        with _talking("list the folders"):
+            name: str | None = self._client.find_special_folder(rb"\Sent")
+        return name
+
     def can(self, capability: str) -> bool:
         with _talking("ask what the server can do"):
             return bool(self._client.has_capability(capability))
@@ -160,6 +165,11 @@ class Account:
             yield {
                 uid: hashlib.sha256(b"".join(head.split())).hexdigest()[:24] for uid, head in heads.items()
             }
+
+    def heads(self, folder: Folder, uids: Iterable[int]) -> Iterator[bytes]:
+        for batch in _batches(uids):
+            with self._inside(folder):
+                yield from self._fetch(batch, "BODY.PEEK[HEADER]", b"BODY[").values()
 
     def messages(self, folder: Folder, uids: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         """Leaves out those that are gone, empty or over MAX_MESSAGE_BYTES."""

@@ -17,7 +17,7 @@ from spamfilter.features.similarity import SKETCH_SIZE
 from spamfilter.store.home import Home, HomeError
 
 OPENING_PAIRS = 16
-RECORD = np.dtype(
+_FIRST_RECORD = np.dtype(
     [
         ("revision", "<u8"),
         ("id", "<u8"),
@@ -29,10 +29,18 @@ RECORD = np.dtype(
         ("opening", "<u2", OPENING_PAIRS),
     ]
 )
+_PEOPLE = [
+    ("user", "<u8"),
+    ("is_owners", "?"),  # the home is that user's own, so it also holds where no user is named
+    ("author", "<u8"),
+    ("origin", "u1"),
+]
+RECORD = np.dtype(_FIRST_RECORD.descr + _PEOPLE)
 Records = NDArray[np.void]
 
 _HEADER = struct.Struct("<8sHHQ")
 _MAGIC = b"SFCORREC"
+_FIRST_HEADER = struct.pack("<8sHH", _MAGIC, 1, _FIRST_RECORD.itemsize)
 
 
 class Position(NamedTuple):
@@ -53,6 +61,13 @@ def read(home: Home) -> tuple[Records, int]:
         raise HomeError(f"cannot read {home.corrections}: {error.strerror}") from error
     if not data:
         return np.empty(0, RECORD), RECIPE.version
+    if data.startswith(_FIRST_HEADER) and len(data) >= _HEADER.size:
+        first = np.frombuffer(
+            data, _FIRST_RECORD, (len(data) - _HEADER.size) // _FIRST_RECORD.itemsize, _HEADER.size
+        )
+        records = np.zeros(len(first), RECORD)
+        records[list(_FIRST_RECORD.names or ())] = first
+        return records, 1
     if _epoch(data) is None:
         raise HomeError(
             f"{home.corrections} is damaged or from another release; `spamfilter models sync` writes it again"

@@ -31,6 +31,8 @@ class State(NamedTuple):
     epoch: int = 0
     active: str | None = None
     refusal: str | None = None
+    rules: int = 0
+    correspondents: int = 0
 
 
 def read_state(connection: sa.Connection) -> State:
@@ -80,6 +82,16 @@ class Database:
             yield connection
 
     @contextlib.contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Every query sees the database as the first did, while writers go on."""
+        with self.reading() as connection:
+            if self.is_shared:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            else:
+                connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextlib.contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, durable once the block ends. No other writer runs meanwhile."""
         with self.reading() as connection:
@@ -102,14 +114,15 @@ class Database:
             take = sa.func.pg_advisory_lock if wait else sa.func.pg_try_advisory_lock
             yield connection.scalar(sa.select(take(_REFIT_LOCK))) is not False
 
-    def erase_deleted(self) -> None:
-        """Leave no copy of deleted rows in the database's files, as far as the database allows."""
+    def erase_deleted(self, thorough: bool = False) -> None:
+        """Leave no copy of deleted rows in the database's files. In PostgreSQL, `thorough` stops readers."""
         with self.reading() as connection:
             if self.is_shared:
-                connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM messages")
+                what = "FULL messages, corrections, history, rules, models" if thorough else "messages"
+                connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"VACUUM {what}")
             elif connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 raise HomeError(
-                    f"{self.name} is busy, and its log may still hold the message; forget it again"
+                    f"{self.name} is busy, and its log may still hold what was deleted; run this again"
                 )
 
     @contextlib.contextmanager

@@ -14,14 +14,22 @@ class HomeError(SpamFilterError):
 
 
 class Home:
-    """The database is the record; `model` and `corrections` are copies. Naming a home creates nothing."""
+    """The database is the record; scoring reads copies. Naming a home creates nothing."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.model = os.path.join(self.folder, "active.model")
         self.corrections = os.path.join(self.folder, "corrections")
+        self.rules = os.path.join(self.folder, "rules")
+        self.correspondents = os.path.join(self.folder, "correspondents")
+        self.spool = os.path.join(self.folder, "spool")
+        self.config = os.path.join(self.folder, "config.toml")
         self.database = os.path.join(self.folder, "mail.sqlite")
         self.shared_mark = os.path.join(self.folder, "uses-shared-database")
+
+    @property
+    def is_writable(self) -> bool:
+        return os.path.isdir(self.folder) and os.access(self.folder, os.W_OK)
 
     def create(self) -> None:
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
@@ -58,7 +66,7 @@ class Home:
         with contextlib.suppress(PermissionError):
             os.chown(path, owner.st_uid, owner.st_gid)
         # Whoever the admin has let read the corrections needs the first model too, but not the mail.
-        if path != self.database:
+        if path in (self.model, self.rules, self.correspondents) or path.endswith(".lock"):
             with contextlib.suppress(FileNotFoundError):
                 os.chmod(path, stat.S_IMODE(os.stat(self.corrections).st_mode))
 

@@ -1,6 +1,7 @@
 """Labelled mail: one row for each message, whether it came from training or from a correction."""
 
 import itertools
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -8,15 +9,17 @@ import sqlalchemy as sa
 
 from spamfilter.labels import Label
 from spamfilter.store.database import Database
-from spamfilter.store.schema import messages
+from spamfilter.store.schema import corrections, messages, storable
+from spamfilter.users import SITE
 
 # Ids are unsigned, and SQL's integers are signed.
-_ID_OFFSET = 1 << 63
+ID_OFFSET = 1 << 63
 _PAGE_ROWS = 200
 _NEIGHBOURS_EACH_SIDE = 4
 
 _id = messages.c.id
 _is_correction = messages.c.revision > 0
+_trained = messages.c.trained_as_spam
 
 
 class StoredMail(NamedTuple):
@@ -45,7 +48,7 @@ _MAIL = sa.select(*(messages.c[name] for name in ("id", "is_spam", *StoredMail._
 
 
 def get(connection: sa.Connection, short_id: int) -> StoredMail | None:
-    row = connection.execute(_MAIL.where(_id == short_id - _ID_OFFSET)).first()
+    row = connection.execute(_MAIL.where(_id == short_id - ID_OFFSET)).first()
     return _mail(row) if row else None
 
 
@@ -63,25 +66,33 @@ def stream(database: Database) -> Iterator[StoredMail]:
         yield from (_mail(row[:-1]) for row in rows)
 
 
-def senders_of_corrections(connection: sa.Connection) -> dict[int, int]:
-    rows = connection.execute(sa.select(_id, messages.c.sender).where(_is_correction))
-    return {stored_id + _ID_OFFSET: sender for stored_id, sender in rows}
-
-
 def standings(connection: sa.Connection, ids: Iterable[int] | None = None) -> dict[int, Standing]:
-    query = sa.select(_id, messages.c.is_spam, _is_correction)
+    """Of the mail that the site has labelled, and not only its users."""
+    query = sa.select(_id, messages.c.is_spam, _is_correction).where(_is_correction | _trained.is_not(None))
     if ids is not None:
-        query = query.where(_id.in_([short_id - _ID_OFFSET for short_id in ids]))
+        query = query.where(_id.in_([short_id - ID_OFFSET for short_id in ids]))
     return {
-        stored_id + _ID_OFFSET: Standing(_label(is_spam), is_correction)
+        stored_id + ID_OFFSET: Standing(_label(is_spam), is_correction)
         for stored_id, is_spam, is_correction in connection.execute(query)
     }
 
 
 def counts(connection: sa.Connection) -> Counts:
     count = sa.func.count()
-    query = sa.select(*map(count.filter, (~messages.c.is_spam, messages.c.is_spam, _is_correction)))
-    return Counts._make(connection.execute(query).one())
+    query = sa.select(*map(count.filter, (~messages.c.is_spam, messages.c.is_spam)))
+    in_force = sa.select(corrections.c.user, corrections.c.message).distinct().subquery()
+    return Counts._make(
+        connection.execute(query.add_columns(sa.select(count).select_from(in_force).scalar_subquery())).one()
+    )
+
+
+def main_owner(connection: sa.Connection) -> str:
+    """The user whose account gave most of the training mail, if one did."""
+    query = (
+        sa.select(messages.c.owner, sa.func.count()).where(_trained.is_not(None)).group_by(messages.c.owner)
+    )
+    owned = connection.execute(query).all()
+    return next((owner for owner, count in owned if 2 * count > sum(each[1] for each in owned)), SITE)
 
 
 def rivals(connection: sa.Connection, mail: StoredMail) -> list[bytes]:
@@ -89,8 +100,10 @@ def rivals(connection: sa.Connection, mail: StoredMail) -> list[bytes]:
     size = messages.c.body_size
     query = (
         sa.select(messages.c.raw)
-        .where(messages.c.revision == 0, messages.c.is_spam == (mail.label != Label.SPAM))
-        .where(messages.c.sender == mail.sender, _id != mail.id - _ID_OFFSET)
+        .where(
+            messages.c.revision == 0, _trained.is_not(None), messages.c.is_spam == (mail.label != Label.SPAM)
+        )
+        .where(messages.c.sender == mail.sender, _id != mail.id - ID_OFFSET)
         .limit(_NEIGHBOURS_EACH_SIDE)
     )
     larger = query.where(size.between(mail.body_size, 2 * mail.body_size)).order_by(size)
@@ -98,51 +111,68 @@ def rivals(connection: sa.Connection, mail: StoredMail) -> list[bytes]:
     return [*connection.scalars(larger), *connection.scalars(smaller)]
 
 
-def add_training_mail(connection: sa.Connection, mails: Iterable[StoredMail]) -> None:
+def add_training_mail(connection: sa.Connection, mails: Iterable[StoredMail], owner: str = SITE) -> None:
     """Add or relabel distinct messages. A correction keeps its label."""
     mails = iter(mails)
-    while page := list(itertools.islice(mails, _PAGE_ROWS)):
-        known = standings(connection, (mail.id for mail in page))
-        if new := [_row(mail) for mail in page if mail.id not in known]:
+    while page := {mail.id - ID_OFFSET: mail for mail in itertools.islice(mails, _PAGE_ROWS)}:
+        known = {row.id: row[1] for row in connection.execute(sa.select(_id, _trained).where(_id.in_(page)))}
+        rows = {
+            key: _row(mail, owner) | {"trained_as_spam": mail.label == Label.SPAM}
+            for key, mail in page.items()
+        }
+        if new := [row for key, row in rows.items() if key not in known]:
             connection.execute(messages.insert(), new)
-        for mail in page:
-            standing = known.get(mail.id)
-            if standing and standing.label != mail.label and not standing.is_correction:
-                _update(connection, mail.id, _row(mail))
+        for key, was_spam in known.items():
+            if was_spam != rows[key]["trained_as_spam"]:
+                _update(connection, key + ID_OFFSET, rows[key])
+                settle(connection, key + ID_OFFSET)
 
 
-def put_correction(connection: sa.Connection, mail: StoredMail, revision: int, record: bytes) -> None:
-    row = _row(mail) | {"revision": revision, "record": record}
-    if not _update(connection, mail.id, row):
-        connection.execute(messages.insert(), row)
+def keep(connection: sa.Connection, mail: StoredMail) -> None:
+    """For a correction, which must follow."""
+    if not connection.scalar(sa.select(sa.exists().where(_id == mail.id - ID_OFFSET))):
+        connection.execute(messages.insert(), _row(mail, SITE))
+
+
+def settle(connection: sa.Connection, short_id: int) -> None:
+    """Give a message the label that its corrections and training now give it. Without either, it goes."""
+    key = short_id - ID_OFFSET
+    of_site = corrections.c.user == SITE
+    query = sa.select(corrections.c.id, corrections.c.is_spam, of_site).where(corrections.c.message == key)
+    last = connection.execute(query.order_by(of_site.desc(), corrections.c.id.desc()).limit(1)).first()
+    if last and last[2]:
+        _update(connection, short_id, {"is_spam": last.is_spam, "revision": last.id})
+    elif (trained := connection.scalar(sa.select(_trained).where(_id == key))) is not None:
+        _update(connection, short_id, {"is_spam": trained, "revision": 0})
+    elif last:
+        _update(connection, short_id, {"is_spam": last.is_spam, "revision": 0})
+    else:
+        delete(connection, short_id)
 
 
 def with_new_id(connection: sa.Connection, mail: StoredMail, new_id: int) -> StoredMail:
     """If a message has that id already, this one stays as it is."""
-    moved = not get(connection, new_id) and _update(connection, mail.id, {"id": new_id - _ID_OFFSET})
-    return mail._replace(id=new_id) if moved else mail
+    if get(connection, new_id) or not _update(connection, mail.id, {"id": new_id - ID_OFFSET}):
+        return mail
+    its_corrections = corrections.update().where(corrections.c.message == mail.id - ID_OFFSET)
+    connection.execute(its_corrections, {"message": new_id - ID_OFFSET})
+    return mail._replace(id=new_id)
 
 
-def replace_record(connection: sa.Connection, mail: StoredMail, record: bytes) -> bool:
-    """Whether it changed. Nothing does if the message has been relabelled or forgotten since it was read."""
-    differs = (messages.c.record != record) & (messages.c.is_spam == (mail.label == Label.SPAM))
-    return _update(connection, mail.id, {"record": record}, differs)
-
-
-def records_after(connection: sa.Connection, revision: int) -> list[tuple[int, bytes]]:
-    query = sa.select(messages.c.revision, messages.c.record).where(messages.c.revision > revision)
-    return [(row.revision, row.record) for row in connection.execute(query.order_by(messages.c.revision))]
+def expire(connection: sa.Connection, before: float) -> int:
+    """Training mail goes. What somebody corrected stays."""
+    is_corrected = sa.exists().where(corrections.c.message == _id)
+    return connection.execute(messages.delete().where(messages.c.added < before, ~is_corrected)).rowcount
 
 
 def delete(connection: sa.Connection, short_id: int) -> bool:
-    return connection.execute(messages.delete().where(_id == short_id - _ID_OFFSET)).rowcount > 0
+    """With its corrections."""
+    connection.execute(corrections.delete().where(corrections.c.message == short_id - ID_OFFSET))
+    return connection.execute(messages.delete().where(_id == short_id - ID_OFFSET)).rowcount > 0
 
 
-def _update(
-    connection: sa.Connection, short_id: int, values: dict[str, Any], *conditions: sa.ColumnElement[bool]
-) -> bool:
-    statement = messages.update().where(_id == short_id - _ID_OFFSET, *conditions)
-    return connection.execute(statement, values).rowcount > 0
+def _update(connection: sa.Connection, short_id: int, values: dict[str, Any]) -> bool:
+    return connection.execute(messages.update().where(_id == short_id - ID_OFFSET), values).rowcount > 0
 
 
 def _label(is_spam: bool) -> Label:
@@ -151,17 +181,18 @@ def _label(is_spam: bool) -> Label:
 
 def _mail(row: Iterable[Any]) -> StoredMail:
     stored_id, is_spam, *rest = row
-    return StoredMail(stored_id + _ID_OFFSET, _label(is_spam), *rest)
+    return StoredMail(stored_id + ID_OFFSET, _label(is_spam), *rest)
 
 
-def _row(mail: StoredMail) -> dict[str, Any]:
+def _row(mail: StoredMail, owner: str) -> dict[str, Any]:
     return {
-        "id": mail.id - _ID_OFFSET,
+        "id": mail.id - ID_OFFSET,
         "is_spam": mail.label == Label.SPAM,
         "revision": 0,
         "sender": mail.sender,
         "body_size": mail.body_size,
-        # A file's name need not be UTF-8, and PostgreSQL's text cannot hold NUL.
-        "source": mail.source.encode(errors="backslashreplace").decode().replace("\0", ""),
+        "source": storable(mail.source),
         "raw": mail.raw,
+        "added": time.time(),
+        "owner": owner,
     }

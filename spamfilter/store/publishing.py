@@ -12,9 +12,11 @@ from sqlalchemy import Connection
 
 from spamfilter.errors import ModelError
 from spamfilter.scoring.model import Model
-from spamfilter.store import corrections_file, messages, notes, versions
+from spamfilter.store import corrections, corrections_file, correspondents, indexes, notes, rules, versions
+from spamfilter.store.corrections import Correction
 from spamfilter.store.database import Database, State, read_state
 from spamfilter.store.home import Home, HomeError
+from spamfilter.store.rules_file import RuleIndex
 
 
 def publish_corrections(database: Database) -> None:
@@ -23,15 +25,21 @@ def publish_corrections(database: Database) -> None:
         state = read_state(connection)
         rows = _rows_to_append(connection, state, home)
         if rows is None:
-            records = _numbered(messages.records_after(connection, 0))
+            records = _numbered(corrections.find(connection))
             corrections_file.rewrite(home, state.epoch, notes.features_version(connection), records)
         elif rows:
             corrections_file.append(home, _numbered(rows))
 
 
-def corrections_are_behind(database: Database) -> bool:
+def files_are_behind(database: Database) -> bool:
+    home = database.home
     with database.reading() as connection:
-        return _rows_to_append(connection, read_state(connection), database.home) != []
+        state = read_state(connection)
+        if state.revision and _rows_to_append(connection, state, home) != []:
+            return True
+    return (state.rules, state.correspondents) != tuple(
+        map(indexes.version_in, (home.rules, home.correspondents))
+    )
 
 
 def publish_model(database: Database) -> None:
@@ -44,11 +52,25 @@ def publish_model(database: Database) -> None:
             home.write(home.model, data)
 
 
-def _rows_to_append(connection: Connection, state: State, home: Home) -> list[tuple[int, bytes]] | None:
+def publish_people(database: Database) -> None:
+    """The rules and the correspondents."""
+    home = database.home
+    with database.reading() as connection, home.publishing():
+        state = read_state(connection)
+        for path, version, make in (
+            (home.rules, state.rules, lambda: RuleIndex.of(rules.listing(connection))._asdict()),
+            (home.correspondents, state.correspondents, lambda: correspondents.arrays(connection)),
+        ):
+            if indexes.version_in(path) != version:
+                with _writing(path):
+                    home.write(path, indexes.pack(version, make()))
+
+
+def _rows_to_append(connection: Connection, state: State, home: Home) -> list[Correction] | None:
     """None if appending cannot put the file right."""
     position = corrections_file.position(home)
     if position and position.epoch == state.epoch and position.revision <= state.revision:
-        return messages.records_after(connection, position.revision)
+        return corrections.find(connection, after=position.revision)
     return None
 
 
@@ -59,9 +81,9 @@ def _model_id(path: str) -> str | None:
         return None
 
 
-def _numbered(rows: list[tuple[int, bytes]]) -> bytes:
-    records = np.frombuffer(bytearray().join(record for _, record in rows), corrections_file.RECORD)
-    records["revision"] = [revision for revision, _ in rows]
+def _numbered(rows: list[Correction]) -> bytes:
+    records = np.frombuffer(bytearray().join(row.record for row in rows), corrections_file.RECORD)
+    records["revision"] = [row.id for row in rows]
     return records.tobytes()
 
 

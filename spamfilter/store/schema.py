@@ -4,7 +4,7 @@ import secrets
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = sa.MetaData()
 
@@ -18,6 +18,8 @@ state = sa.Table(
     sa.Column("epoch", sa.BigInteger, nullable=False),  # changes when a published correction is withdrawn
     sa.Column("active", sa.Text),
     sa.Column("refusal", sa.Text),
+    sa.Column("rules", sa.BigInteger, nullable=False, default=0),  # changes with that table,
+    sa.Column("correspondents", sa.BigInteger, nullable=False, default=0),  # and so does this
 )
 
 messages = sa.Table(
@@ -25,15 +27,70 @@ messages = sa.Table(
     metadata,
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("id", sa.BigInteger, nullable=False),
-    sa.Column("is_spam", sa.Boolean, nullable=False),
-    sa.Column("revision", sa.BigInteger, nullable=False),  # 0 unless it is a correction
+    sa.Column("is_spam", sa.Boolean, nullable=False),  # by the site's correction, else training, else a user
+    sa.Column("revision", sa.BigInteger, nullable=False),  # the id of the site's correction, or 0
     sa.Column("sender", sa.BigInteger, nullable=False),
     sa.Column("body_size", sa.Integer, nullable=False),
-    sa.Column("record", sa.LargeBinary),  # as in the corrections file
     sa.Column("source", sa.Text, nullable=False),
     sa.Column("raw", sa.LargeBinary, nullable=False),
+    sa.Column("trained_as_spam", sa.Boolean),  # null if only corrections keep it here
+    sa.Column("added", sa.Double, nullable=False),
+    sa.Column("owner", sa.Text, nullable=False),  # the user from whose account it was trained on, if any
     sa.Index("messages_by_id", "id", unique=True),
     sa.Index("messages_by_kind", "revision", "is_spam", "sender", "body_size"),
+)
+
+corrections = sa.Table(
+    "corrections",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("message", sa.BigInteger, nullable=False),
+    sa.Column("user", sa.Text, nullable=False),
+    sa.Column("is_spam", sa.Boolean, nullable=False),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("via", sa.Text, nullable=False),
+    sa.Column("was", sa.Text),
+    sa.Column("record", sa.LargeBinary, nullable=False),
+    sa.Index("corrections_by_message", "message"),
+)
+
+rules = sa.Table(
+    "rules",
+    metadata,
+    sa.Column("user", sa.Text, primary_key=True),
+    sa.Column("pattern", sa.Text, primary_key=True),
+    sa.Column("action", sa.Text, nullable=False),
+)
+
+correspondents = sa.Table(
+    "correspondents",
+    metadata,
+    sa.Column("key", sa.BigInteger, primary_key=True),
+    sa.Column("user", sa.BigInteger, primary_key=True),
+    sa.Column("expires", sa.BigInteger, nullable=False),
+)
+
+history = sa.Table(
+    "history",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("via", sa.Text, nullable=False),
+    sa.Column("sender", sa.Text, nullable=False),
+    sa.Column("envelope_sender", sa.Text, nullable=False),
+    sa.Column("recipients", sa.Text, nullable=False),  # users, each between blanks
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("queue_id", sa.Text, nullable=False),
+    sa.Column("message_id", sa.Text, nullable=False),
+    sa.Column("verdict", sa.Text, nullable=False),
+    sa.Column("points", sa.Double, nullable=False),
+    sa.Column("rejected", sa.Boolean, nullable=False),
+    sa.Column("decided_by", sa.Text, nullable=False),
+    sa.Column("why", sa.Text, nullable=False),  # the rule or the restraint
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("raw", sa.LargeBinary),
+    sa.Index("history_by_time", "time"),
+    sqlite_autoincrement=True,  # so that an id which somebody noted never comes to mean other mail
 )
 
 models = sa.Table(
@@ -62,6 +119,11 @@ notes = sa.Table(
 version = sa.Table(
     "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
 )
+
+
+def storable(text: str) -> str:
+    """A file's name need not be UTF-8, and PostgreSQL's text cannot hold NUL."""
+    return text.encode(errors="backslashreplace").decode().replace("\0", "")
 
 
 def new_epoch() -> int:

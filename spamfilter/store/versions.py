@@ -1,6 +1,7 @@
 """The models that have been active, kept so that they can be brought back."""
 
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -80,9 +81,12 @@ def activate(connection: sa.Connection, model: Model, reason: str, held_out: Hel
     _prune(connection, spared=(model.id, active))
 
 
+def delete(connection: sa.Connection, ids: Collection[str]) -> int:
+    return connection.execute(models.delete().where(models.c.id.in_(ids))).rowcount
+
+
 def _prune(connection: sa.Connection, spared: tuple[str | None, ...]) -> None:
     versions = listing(connection)
     for reason in {version.reason for version in versions}:
         kind = [version.id for version in versions if version.reason == reason]
-        if old := set(kind[KEPT_OF_EACH_KIND:]).difference(spared):
-            connection.execute(models.delete().where(models.c.id.in_(old)))
+        delete(connection, set(kind[KEPT_OF_EACH_KIND:]).difference(spared))

@@ -85,6 +85,7 @@ def test_an_export_reads_back_as_the_same_mail_and_overwrites_nothing(cli, home,
     read = Reader().read_labelled((), [folder / "ham.mbox"], [folder / "spam.mbox"])
     assert {id_of(mail.raw): mail.label for mail in read} == admin.labels()
     assert (folder / "ham.mbox").stat().st_mode & 0o077 == 0
+    assert "61 ham" in cli("train", folder, "--model", tmp_path / "model").out
     (folder / "ham.mbox").unlink()
     assert "exists" in cli("export", folder, code=2).err
-    assert [path.name for path in folder.iterdir()] == ["spam.mbox"]
+    assert sorted(path.name for path in folder.iterdir()) == ["home.backup", "spam.mbox"]

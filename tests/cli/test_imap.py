@@ -13,6 +13,8 @@ from spamfilter.config import load_config
 from spamfilter.errors import SourceError, TrainingError
 from spamfilter.labels import Label
 from spamfilter.learning.vetting import ModelRefused
+from spamfilter.mail.identity import id_of
+from spamfilter.mail.parse import parse
 from spamfilter.sources import imap
 from tests.conftest import COMMAND
 from tests.dovecot import PASSWORD, Dovecot
@@ -305,3 +307,30 @@ def test_a_bad_server_is_refused_without_being_quoted(text):
     with pytest.raises(SourceError) as refusal:
         imap.parse_server(text)
     assert "hush" not in str(refusal.value)
+
+
+def test_moves_are_the_users_own_and_the_sent_folder_gives_correspondents(user):
+    stranger = letter("spam")
+    sender = parse(stranger).author
+    user.receive(f"From: {user.name}\r\nTo: {sender}\r\nSubject: Hello\r\n\r\nHello\r\n".encode(), "Sent")
+    unwanted = user.receive(letter("ham"))
+    assert "Learned as correspondents: 1 in Sent." in run(user)
+    user.move(unwanted, "INBOX", "Junk")
+    assert not [line for line in run(user) if "correspondents" in line]
+    for raw, theirs, others in ((stranger, "unsure", "spam"), (unwanted, "spam", "ham")):
+        assert [Scoring().score(raw, name).verdict for name in (user.name, "b@example.test")] == [
+            theirs,
+            others,
+        ]
+
+
+def test_in_a_home_of_ones_own_a_move_holds_without_naming_the_user(first_run, home):
+    owner, trained, _ = first_run
+    shutil.copytree(trained, home)
+    unwanted = owner.receive(letter("ham"))
+    run(owner)
+    owner.move(unwanted, "INBOX", "Junk")
+    run(owner)
+    assert (
+        Scoring().score(unwanted).verdict == "spam" and Admin().standings()[id_of(unwanted)].label == "spam"
+    )

@@ -55,6 +55,8 @@ def check_moves_are_learned(dovecot, home):
     user.move(missed, "INBOX", "Junk")
     user.move(rescued, "Junk", "INBOX")
     user.move(binned, "Junk", "Trash")
+    made = Admin(str(home)).corrections()
+    assert {each.user for each in made} == {user.name}, dovecot.log()
     labels = [Admin(str(home)).label_of(raw) for raw in (missed, rescued, binned, uploaded)]
     assert labels == [Label.SPAM, Label.HAM, None, None], dovecot.log()
     assert (user.folder("INBOX"), user.folder("Junk")) == ({rescued: set()}, {missed: set(), uploaded: set()})

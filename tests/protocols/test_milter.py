@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spamfilter.deciding.decision import Envelope
 from spamfilter.errors import ProtocolError
 from spamfilter.protocols.milter import Arrived, Session, packet
 from spamfilter.scoring.result import verdict_headers
@@ -26,14 +27,14 @@ def answer(decision, offer=POSTFIX_OFFER):
     return session.answer(events[-1], decision)
 
 
-def test_only_headers_and_body_are_asked_for_and_nothing_waits_for_a_reply():
+def test_only_the_envelope_headers_and_body_are_asked_for_and_nothing_waits_for_a_reply():
     _, events = run(POSTFIX_OFFER + milter_message(MAIL))
-    assert events == [packet(b"O", struct.pack("!III", 6, 0x11, 0xFF3CF)), Arrived(MAIL, True, None, [])]
+    assert events == [packet(b"O", struct.pack("!III", 6, 0x11, 0xFF3C2)), Arrived(MAIL, Envelope(), [])]
 
 
 def test_an_old_mail_server_gets_a_reply_to_every_step_and_plain_additions():
     _, events = run(OLD_OFFER + packet(b"C", b"host\0U") + packet(b"D", b"C") + milter_message(MAIL))
-    assert events[:-1] == [packet(b"O", struct.pack("!III", 2, 0x11, 0x4F))] + [packet(b"c")] * 4
+    assert events[:-1] == [packet(b"O", struct.pack("!III", 2, 0x11, 0x42))] + [packet(b"c")] * 4
     assert {command for command, _ in packets(answer(SPAM, OLD_OFFER))} == {b"m", b"h", b"c"}
 
 
@@ -42,8 +43,20 @@ def test_messages_on_one_connection_stay_apart(step):
     abandoned = packet(b"L", b"X-Spam-Flag\0NO\0") + packet(b"B", b"left over") + packet(b"A")
     queued = packet(b"D", b"Tj\0host\0i\0ABC123\0") + milter_message(MAIL)
     session, events = run(POSTFIX_OFFER + abandoned + queued + milter_message(MAIL) + packet(b"Q"), step)
-    assert events[1:] == [Arrived(MAIL, True, "ABC123", []), Arrived(MAIL, True, None, [])]
+    assert events[1:] == [Arrived(MAIL, Envelope(queue_id="ABC123"), []), Arrived(MAIL, Envelope(), [])]
     assert session.ended and session.is_idle
+
+
+def test_a_login_and_recipients_do_not_outlast_their_message():
+    connect = packet(b"C", b"host\x004\0\x19192.0.2.7\0")
+    sender = packet(b"D", b"M{auth_authen}\0ann\0") + packet(b"M", b"<ann@a.test>\0SIZE=9\0")
+    recipients = packet(b"R", b"<b@b.test>\0") + packet(b"R", b"<c@b.test>\0NOTIFY=NEVER\0")
+    bounce = packet(b"M", b"<>\0") + milter_message(MAIL)
+    _, events = run(POSTFIX_OFFER + connect + sender + recipients + milter_message(MAIL) + bounce)
+    assert [event.envelope for event in events[1:]] == [
+        Envelope(("b@b.test", "c@b.test"), "ann@a.test", "192.0.2.7", "ann"),
+        Envelope((), "", "192.0.2.7"),
+    ]
 
 
 @pytest.mark.parametrize("decision", [SPAM, None])
@@ -64,7 +77,11 @@ def test_a_rejection_has_its_own_reply():
 
 def test_past_the_size_limit_forged_headers_are_still_found():
     _, events = run(POSTFIX_OFFER + milter_message(b"A: " + b"x" * 2000 + b"\nX-Spam: no\n\n" + b"y" * 9000))
-    assert len(events[1].raw) <= 1002 and not events[1].whole and events[1].forged == [b"\0\0\0\1X-Spam\0\0"]
+    assert (
+        len(events[1].raw) <= 1002
+        and not events[1].envelope.whole
+        and events[1].forged == [b"\0\0\0\1X-Spam\0\0"]
+    )
 
 
 def test_a_flood_of_forged_headers_is_deferred():

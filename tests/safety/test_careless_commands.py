@@ -8,7 +8,7 @@ import spamfilter
 from spamfilter import Label, Model, Settings, Target, Verdict
 from spamfilter.fitting.corpus import collect, margins
 from spamfilter.fitting.threshold import retune
-from spamfilter.learning.history import activate_tuned
+from spamfilter.learning.activation import activate_tuned
 from spamfilter.learning.retraining import refit
 from spamfilter.scoring.model import STARTER_PATH, HeldOut
 from spamfilter.sources.item import Mail

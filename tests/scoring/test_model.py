@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from spamfilter import Label, Model, Verdict
-from spamfilter.deciding.corrections import taught
+from spamfilter.deciding.corrections import forced
 from spamfilter.errors import ModelError
 from spamfilter.scoring import container, explain
 from spamfilter.scoring.model import STARTER_PATH
+from spamfilter.scoring.result import Stage
 from tests.building import html
 from tests.conftest import SAMPLES
 
@@ -70,7 +71,7 @@ def test_all_the_reasons_add_up_to_the_margin(model, monkeypatch):
 
 
 def test_a_correction_keeps_the_result_consistent(model):
-    result = taught(model.score(SPAM), Label.HAM, model)
+    result = forced(model.score(SPAM), Label.HAM, model, Stage.CORRECTION)
     assert result.verdict is Verdict.HAM and result.points < 5 and result.probability < 0.5
 
 

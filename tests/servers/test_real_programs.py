@@ -17,40 +17,13 @@ import dkim
 import pytest
 
 from tests.conftest import COMMAND, require
+from tests.postfix import running_postfix
 from tests.running import free_port, is_listening, serving, wait_for
 from tests.servers.serving import FORGERY, HAM, SPAM, TOKEN, decisive, recipe
 
 NOBODY = 65534
 AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 PATH = f"{Path(COMMAND).parent}:{os.environ['PATH']}:/usr/sbin"
-POSTFIX_SETTINGS = """
-compatibility_level = 3.6
-queue_directory = {0}/queue
-data_directory = {0}/data
-maillog_file = {0}/log
-maillog_file_prefixes = {0}
-myhostname = mx.example.test
-mydestination =
-alias_maps =
-inet_protocols = ipv4
-local_header_rewrite_clients =
-smtpd_peername_lookup = no
-default_transport = error
-virtual_mailbox_domains = example.test
-virtual_mailbox_base = {0}/mail
-virtual_mailbox_maps = static:box/
-virtual_uid_maps = static:65534
-virtual_gid_maps = static:65534
-"""
-POSTFIX_DAEMONS = """
-127.0.0.1:{0} inet n - n - - smtpd
-cleanup unix n - n - 0 cleanup
-qmgr unix n - n 300 1 qmgr
-rewrite unix - - n - - trivial-rewrite
-proxymap unix - - n - - proxymap
-virtual unix - n n - - virtual
-postlog unix-dgram n - n - 1 postlogd
-"""
 EXIM_SETTINGS = """
 primary_hostname = mx.example.test
 spool_directory = {0}/spool
@@ -105,28 +78,18 @@ def open_folder():
 
 @pytest.fixture
 def postfix(open_folder, sample_model):
-    require("postfix", "swaks", "openssl", root=True)
-    open_folder.chmod(0o755)
-    for name, owner in (("queue", "root"), ("conf", "root"), ("data", "postfix"), ("mail", "nobody")):
-        run("install", "-d", "-o", owner, open_folder / name)
-    port, model, settings = free_port(), open_folder / "model", open_folder / "conf"
-    decisive(sample_model).save(model)
-    with serving("--model", model, "--reject-at=5", http=False, milter=True) as service:
-        main = POSTFIX_SETTINGS.format(open_folder) + recipe("/etc/postfix/main.cf", service)
-        (settings / "main.cf").write_text(main)
-        (settings / "master.cf").write_text(POSTFIX_DAEMONS.format(port))
-        for file in settings.iterdir():
-            os.utime(file, (0, 0))  # Postfix waits for a fresh file to settle
+    require("swaks", "openssl")
+    decisive(sample_model).save(model := open_folder / "model")
+    with (
+        serving("--model", model, "--reject-at=5", http=False, milter=True) as service,
+        running_postfix(recipe("/etc/postfix/main.cf", service)) as (port, box),
+    ):
 
         def send(raw):
             envelope = ("--from", "a@sender.test", "--to", "b@example.test", "--helo", "sender.test")
             return run("swaks", "-s", f"127.0.0.1:{port}", *envelope, "--data", "-", stdin=raw, code=None)
 
-        run("postfix", "-c", settings, "start")
-        try:
-            yield SimpleNamespace(send=send, box=open_folder / "mail" / "box", model=model, service=service)
-        finally:
-            run("postfix", "-c", settings, "abort")
+        yield SimpleNamespace(send=send, box=box, model=model, service=service)
 
 
 def test_postfix_tags_keeps_dkim_rejects_when_allowed_and_defers_when_we_are_down(postfix, sample_model):

@@ -136,7 +136,7 @@ def test_a_signature_alone_vouches_for_one_message(start, box):
 
 
 def test_score_only_keeps_nothing(start, home):
-    answer = start("score-only")("sendgrid")
+    answer = start("score-only", history_days=0)("sendgrid")
     assert answer.json["delivery"] == "none" and "verdict" in answer.json
     assert not home.exists()
 

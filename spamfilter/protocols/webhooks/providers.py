@@ -12,10 +12,11 @@ from urllib.request import parse_http_list
 from spamfilter.delivery.parcel import Parcel
 from spamfilter.errors import ProtocolError
 from spamfilter.protocols.documents import text_bytes
+from spamfilter.protocols.webhooks import results
 from spamfilter.protocols.webhooks.assembly import Part, assemble
 from spamfilter.protocols.webhooks.form import Field, read_form
+from spamfilter.users import MAX_RECIPIENTS
 
-MAX_RECIPIENTS = 1000
 # A retry may carry its first signature, and Mailgun retries for eight hours.
 MAX_SIGNATURE_AGE = 24 * 3600
 
@@ -30,6 +31,8 @@ class SignatureError(ProtocolError):
 
 class Post(NamedTuple):
     parcel: Parcel
+    authentication: str  # the provider's checks, as in Authentication-Results
+    client: str | None = None
     provider_id: str = ""
     signature: bytes = b""  # only if it was verified
 
@@ -46,7 +49,8 @@ def read_mailgun(content_type: str, body: bytes, key: str | None = None) -> Post
     else:
         raise ProtocolError("the form has neither body-mime nor message-headers")
     recipients = parse_http_list(form.text("recipient"))
-    return Post(_parcel(raw, form.text("sender"), recipients), signature=signature)
+    parcel = _parcel(raw, form.text("sender"), recipients)
+    return Post(parcel, results.of_mailgun(parcel), signature=signature)
 
 
 def read_sendgrid(content_type: str, body: bytes) -> Post:
@@ -59,7 +63,12 @@ def read_sendgrid(content_type: str, body: bytes) -> Post:
         raise ProtocolError("the form has neither email nor headers")
     envelope = form.json("envelope", dict)
     recipients = [_shaped(address, str, "a recipient") for address in _get(envelope, "to", list)]
-    return Post(_parcel(raw, _get(envelope, "from", str), recipients))
+    parcel = _parcel(raw, _get(envelope, "from", str), recipients)
+    return Post(
+        parcel,
+        results.of_sendgrid(parcel, form.text("SPF"), form.text("dkim")),
+        form.text("sender_ip") or None,
+    )
 
 
 def read_postmark(_content_type: str, body: bytes) -> Post:
@@ -72,7 +81,7 @@ def read_postmark(_content_type: str, body: bytes) -> Post:
     raw = text_bytes(_get(event, "RawEmail", str)) or _assemble_postmark(event, headers)
     # To and Cc are the sender's to write, so they never decide where mail goes.
     parcel = _parcel(raw, sender, [_get(event, "OriginalRecipient", str)])
-    return Post(parcel, _get(event, "MessageID", str))
+    return Post(parcel, *results.of_postmark(parcel, headers), _get(event, "MessageID", str))
 
 
 class _Form(dict[str, Field]):

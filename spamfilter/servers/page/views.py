@@ -151,9 +151,9 @@ def relabel(message_id: int) -> Response:
 
 @blueprint.post("/page/rollback")
 def rollback() -> Response:
-    from spamfilter.learning import history
+    from spamfilter.learning import activation
 
-    version = history.rollback(current_service().kept.database, request.form["model"])
+    version = activation.rollback(current_service().kept.database, request.form["model"])
     log("rolled-back", via=_VIA, model=version.id)
     return _go_home("rollback")
 

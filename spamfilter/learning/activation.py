@@ -9,7 +9,7 @@ from spamfilter.learning.teaching import review_corrections
 from spamfilter.scoring.model import STARTER_PATH, Model
 from spamfilter.store import notes, set_aside, versions
 from spamfilter.store.database import Database, read_state, set_state
-from spamfilter.store.publishing import publish_corrections, publish_model
+from spamfilter.store.publishing import publish_corrections, publish_model, publish_people
 from spamfilter.store.schema import new_epoch
 
 STARTER = "starter"
@@ -27,8 +27,7 @@ def rollback(database: Database, model_id: str | None = None) -> versions.ModelV
     with database.writing() as connection:
         _set_aside(connection, read_state(connection).active, wanted)
         if wanted == STARTER:
-            starter = Model.load(STARTER_PATH)
-            versions.activate(connection, starter, STARTER, starter.held_out)
+            _activate_starter(connection)
         else:
             Model.from_bytes(versions.data(connection, wanted) or b"")  # only one that loads may be active
             set_state(connection, active=wanted)
@@ -38,6 +37,17 @@ def rollback(database: Database, model_id: str | None = None) -> versions.ModelV
     publish_model(database)
     review_corrections(database)
     return chosen
+
+
+def activate_starter(database: Database) -> None:
+    with database.writing() as connection:
+        _activate_starter(connection)
+    publish_model(database)
+
+
+def _activate_starter(connection: Connection) -> None:
+    starter = Model.load(STARTER_PATH)
+    versions.activate(connection, starter, STARTER, starter.held_out)
 
 
 def activate_tuned(database: Database, untuned: Model, tuned: Model) -> None:
@@ -51,6 +61,7 @@ def sync(database: Database) -> None:
         _upgrade(database)
     if database.exists():
         publish_corrections(database)
+        publish_people(database)
         publish_model(database)
 
 

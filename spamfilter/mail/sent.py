@@ -1,0 +1,44 @@
+"""Whom a person wrote to in a message that they sent."""
+
+import re
+from collections.abc import Sequence
+from email.utils import getaddresses
+from typing import NamedTuple
+
+from spamfilter.mail.addresses import mailbox_of
+from spamfilter.mail.headers import all_fields, first_fields
+from spamfilter.users import MAX_RECIPIENTS, SITE, user_of
+
+# A vacation reply goes to spammers too.
+_AUTOMATIC = {
+    "auto-submitted": r"(?!no\b).",
+    "precedence": r"bulk|junk|list|auto.?reply",
+    "x-autoreply": ".",
+    "x-autorespond": ".",
+    "return-path": "< *>",
+    "content-type": "multipart/report",
+    "subject": r"(?:auto(?:matic)?[ -]?(?:reply|response)?|out of (?:the )?office[ a-z]*|undeliverable) ?:",
+}
+
+
+class Sent(NamedTuple):
+    user: str
+    addressees: set[str]
+    message_id: str
+
+
+def as_sent(raw: bytes, sender: str | None = None, recipients: Sequence[str] = ()) -> Sent | None:
+    """None for an automatic reply or a bounce. The envelope, where it is known, outranks the headers."""
+    author, message_id, *marks = first_fields(raw, "from", "message-id", *_AUTOMATIC)
+    user = user_of(mailbox_of(author) if sender is None else sender)
+    is_automatic = any(
+        re.match(rule, mark, re.I) for rule, mark in zip(_AUTOMATIC.values(), marks, strict=True)
+    )
+    if is_automatic or not user or user.startswith("mailer-daemon@"):
+        return None
+    if not recipients:
+        # One by one, since the library gives up on all of them if one is malformed.
+        fields = [field for name in ("to", "cc", "bcc") for field in all_fields(raw, name)]
+        recipients = [address for field in fields for _, address in getaddresses([field.strip(", ")])]
+    # Much spam claims to be from its own recipient.
+    return Sent(user, set(map(user_of, recipients[:MAX_RECIPIENTS])) - {user, SITE}, message_id)

@@ -1,0 +1,30 @@
+"""Allow and block rules in the database."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from spamfilter.store.database import set_state
+from spamfilter.store.rules_file import Rule
+from spamfilter.store.schema import new_epoch, rules
+
+
+def listing(connection: sa.Connection, user: str | None = None) -> list[Rule]:
+    query = sa.select(rules.c.user, rules.c.pattern, rules.c.action)
+    return list(
+        map(Rule._make, connection.execute(query if user is None else query.where(rules.c.user == user)))
+    )
+
+
+def put(connection: sa.Connection, new: Collection[Rule]) -> None:
+    """A pattern has one action for each user, so these replace any others."""
+    remove(connection, new)
+    if new:
+        connection.execute(rules.insert(), [rule._asdict() for rule in new])
+
+
+def remove(connection: sa.Connection, old: Collection[Rule]) -> None:
+    if old:
+        same = (rules.c.user == sa.bindparam("user")) & (rules.c.pattern == sa.bindparam("pattern"))
+        connection.execute(rules.delete().where(same), [rule._asdict() for rule in old])
+        set_state(connection, rules=new_epoch())
