@@ -109,11 +109,18 @@ class Config:
     deliver: Secret = _value("TARGET", "Where webhook mail goes: maildir:PATH, a relay, a URL or score-only.")
     webhook_secret: Secret = _value("FILE", "Holds the password in the webhook providers' URLs.")
     mailgun_key: Secret = _value("FILE", "Holds Mailgun's signing key.")
+    ses_topic: tuple[str, ...] = _value(
+        "ARN",
+        "Take Amazon SES's mail from this SNS topic.",
+        (),
+        lambda text: tuple(text.replace(",", " ").split()),
+    )
     imap_server: str | None = _value("SERVER", "HOST[:PORT] for TLS, or imap://HOST[:PORT] for STARTTLS.")
     imap_user: str | None = _value(
         "NAME", "The login name. If it is an address, your moves are that user's corrections."
     )
     imap_password: Secret = _value("FILE", "Holds the password.  [default: ask]")
+    imap_password_command: Secret = _value("COMMAND", "Prints the password or token; run at each connection.")
     imap_oauth: bool = _off("The password is an OAuth 2 access token.")
     imap_ca_file: str | None = _value("FILE", "Trust these certificates instead of the system's.")
     imap_inbox: str = _value("FOLDER", "The folder of ham.", "INBOX")
@@ -121,6 +128,12 @@ class Config:
     imap_sent: str | None = _value("FOLDER", "The folder of sent mail.  [default: the one marked as Sent]")
     imap_limit: int = _value(
         "N", "Train on only the newest N messages of each folder.", 5000, _number(int, 1)
+    )
+    imap_read_days: int = _value(
+        "DAYS",
+        "Learn mail as ham once it has lain read in the inbox this long; 0 for never.",
+        7,
+        _number(int, 0, 3650),
     )
     imap_sort: bool = _off("Move new, unread spam to Junk.")
     imap_watch: bool = _off("Keep running, and act on mail as it arrives.")

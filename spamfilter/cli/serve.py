@@ -7,7 +7,8 @@ from spamfilter.config import Config
 
 _SETTINGS = (
     "http", "spamd", "milter", "workers", "token", "allow", "allow_tell", "reject_at", "max_size",
-    "timeout", "deliver", "webhook_secret", "mailgun_key", "authserv_id", "authserv_methods",
+    "timeout", "deliver", "webhook_secret", "mailgun_key", "ses_topic",
+    "authserv_id", "authserv_methods",
     "judge_outbound", "history_days", "history_text", "model",
 )  # fmt: skip
 

@@ -10,7 +10,7 @@ from spamfilter.mail.headers import all_fields
 METHODS = ("dmarc", "dkim", "spf")
 MICROSOFT = "microsoft-365"  # stands for the id that its header lacks
 
-_TOKEN = re.compile(r"""\\.|"(?>[^"\\]|\\.)*+"?|[();]|[^\\"();]++""", re.DOTALL)
+_TOKEN = re.compile(r"""\\.|["();]|[^\\"();]++""", re.DOTALL)
 _PROPERTY = re.compile(r"""(?<![\w./-])([\w./-]++) *+= *+((?>"(?>[^"\\]|\\.)*+"|[^\s"])*+)""")
 _VOUCHED_FOR = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
 
@@ -62,13 +62,14 @@ def _by_method(value: str, methods: Collection[str]) -> dict[str, list[tuple[str
 
 def _items(value: str) -> list[str]:
     """What lies between semicolons, in lower case and without comments."""
-    items, depth = [""], 0
+    items, depth, is_quoted = [""], 0, False
     for token in _TOKEN.findall(value.lower()):
-        if token in "()":
+        if token in "()" and not is_quoted:
             depth = max(depth + (1 if token == "(" else -1), 0)
             items[-1] += " "
-        elif token == ";" and not depth:
+        elif token == ";" and not (depth or is_quoted):
             items.append("")
         elif not depth:
             items[-1] += token
+            is_quoted ^= token == '"'
     return items
