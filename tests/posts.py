@@ -19,13 +19,19 @@ def as_bytes(value):
     return (value if isinstance(value, str) else json.dumps(value)).encode()
 
 
+def pairs(fields):
+    """A tuple is a field that is repeated."""
+    for name, value in fields.items():
+        yield from ((name, as_bytes(each)) for each in (value if isinstance(value, tuple) else [value]))
+
+
 def url_encoded(fields):
-    body = urlencode({name: as_bytes(value) for name, value in fields.items()})
+    body = urlencode(list(pairs(fields)))
     return "application/x-www-form-urlencoded", body.encode()
 
 
 def multipart(fields, files=(), boundary=b"xYzZY"):
-    parts = [b'name="%s"\r\n\r\n%s' % (name.encode(), as_bytes(value)) for name, value in fields.items()]
+    parts = [b'name="%s"\r\n\r\n%s' % (name.encode(), value) for name, value in pairs(fields)]
     parts += [
         b'name="%s"; filename="%s"\r\nContent-Type: %s\r\n\r\n%s' % tuple(map(as_bytes, f)) for f in files
     ]

@@ -20,13 +20,13 @@ class Field(NamedTuple):
     content_type: str = ""
 
 
-def read_form(content_type: str, body: bytes) -> dict[str, Field]:
-    """The fields by name. Of several with one name, the last counts."""
+def read_form(content_type: str, body: bytes) -> list[tuple[str, Field]]:
+    """The fields with their names, which may repeat."""
     kind, options = parse_options_header(content_type)
     if kind.lower() == "application/x-www-form-urlencoded":
-        return dict(_url_encoded(body))
+        return list(_url_encoded(body))
     if kind.lower() == "multipart/form-data" and options.get("boundary"):
-        return dict(_multipart(body, options["boundary"]))
+        return list(_multipart(body, options["boundary"]))
     raise ProtocolError("the post is not a form")
 
 

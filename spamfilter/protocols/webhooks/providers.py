@@ -85,6 +85,15 @@ def read_postmark(_content_type: str, body: bytes) -> Post:
 
 
 class _Form(dict[str, Field]):
+    """By name, the last field of that name."""
+
+    def __init__(self, fields: list[tuple[str, Field]]) -> None:
+        super().__init__(fields)
+        self._fields = fields
+
+    def every(self, name: str) -> list[bytes]:
+        return [field.data for each, field in self._fields if each == name]
+
     def data(self, name: str) -> bytes:
         return self[name].data if name in self else b""
 
@@ -95,7 +104,7 @@ class _Form(dict[str, Field]):
         return _json(self.data(name) or b"null", shape, name)
 
     def attachments(self) -> Iterator[tuple[str, Field]]:
-        return ((name, field) for name, field in self.items() if re.fullmatch(r"attachment-?\d+", name))
+        return ((name, field) for name, field in self._fields if re.fullmatch(r"attachment-?\d+", name))
 
 
 def _verified_signature(form: _Form, key: str) -> bytes:
@@ -124,8 +133,23 @@ def _assemble_mailgun(form: _Form) -> bytes:
         Part(field.data, field.content_type, field.filename, content_ids.get(name, ""))
         for name, field in form.attachments()
     ]
-    text, html = Part(form.data("body-plain"), _TEXT), Part(form.data("body-html"), _HTML)
-    return assemble(headers, text, html, attachments)
+    plain = form.every("body-plain")
+    # The sender may have written such an array as the text, so it is also kept as it came.
+    attachments += [Part(value, "application/json", "text.json") for value in plain if _listed_parts(value)]
+    text, html = (
+        b"\r\n".join(part for value in values for part in _listed_parts(value) or [value])
+        for values in (plain, form.every("body-html"))
+    )
+    return assemble(headers, Part(text, _TEXT), Part(html, _HTML), attachments)
+
+
+def _listed_parts(value: bytes) -> list[bytes]:
+    """The strings of a JSON array. Empty for anything else."""
+    try:
+        parts = _json(value, list, "a body") if re.match(rb'\s*+\[\s*+"', value) else []
+    except ProtocolError:
+        return []
+    return [text_bytes(part) for part in parts] if all(isinstance(part, str) for part in parts) else []
 
 
 def _assemble_sendgrid(form: _Form) -> bytes:

@@ -102,6 +102,27 @@ def test_a_retry_with_another_form_boundary_gives_the_same_bytes():
     assert parsed_mailgun(b"one").parcel == parsed_mailgun(b"two").parcel
 
 
+@pytest.mark.parametrize("encode", [url_encoded, multipart])
+@pytest.mark.parametrize("several", [tuple, list], ids=["repeated", "array"])
+def test_mailgun_keeps_every_part_of_a_body(encode, several):
+    bodies = {"body-plain": several(["Café", "two"]), "body-html": several([HTML, "<p>two</p>"])}
+    message = opened(read_mailgun(*encode({"message-headers": HEADERS} | bodies)))
+    assert message.get_body(["plain"]).get_content() == "Café\r\ntwo"
+    assert message.get_body(["html"]).get_content() == HTML + "\r\n<p>two</p>"
+
+
+@pytest.mark.parametrize("text", [b"[]", b'["a", null]', b'["a"] and more', b'["a", "b"]', b'[""]'])
+def test_mailgun_keeps_a_text_that_looks_like_an_array(text):
+    message = opened(read_mailgun(*url_encoded({"message-headers": HEADERS, "body-plain": text})))
+    assert text in [part.get_payload(decode=True) for part in message.walk()]
+
+
+def test_mailgun_keeps_attachments_that_share_a_field_name():
+    files = [("attachment-1", "a.pdf", "application/pdf", PDF), ("attachment-1", "a.png", "image/png", PNG)]
+    message = opened(read_mailgun(*multipart({"message-headers": HEADERS}, files)))
+    assert [part.get_content() for part in message.iter_attachments()] == [PDF, PNG]
+
+
 def test_an_attached_message_stays_readable():
     attachment = {"ContentType": "message/rfc822", "Content": base64.b64encode(LATIN_1_MAIL).decode()}
     [attached] = opened(parsed_postmark(Attachments=[attachment])).iter_attachments()
@@ -143,12 +164,12 @@ def test_no_field_can_add_a_header_or_a_part(text):
 @pytest.mark.parametrize("encode", [url_encoded, multipart])
 @given(fields=st.dictionaries(st.from_regex(r"[a-z-]{1,8}", fullmatch=True), st.binary(), min_size=1))
 def test_forms_keep_their_bytes(encode, fields):
-    assert {name: field.data for name, field in read_form(*encode(fields)).items()} == fields
+    assert {name: field.data for name, field in read_form(*encode(fields))} == fields
 
 
 def test_a_large_url_encoded_field_keeps_its_bytes():
     data = bytes(range(256)) * 1000
-    assert read_form(*url_encoded({"a": data}))["a"].data == data
+    assert dict(read_form(*url_encoded({"a": data})))["a"].data == data
 
 
 @pytest.mark.parametrize(
