@@ -42,7 +42,7 @@ def courier_for(config: Config) -> Courier | None:
     """None if mail is only scored. Half a set-up is refused, because SendGrid drops mail on a 404."""
     target, has_credential = (
         config.secret("deliver"),
-        config.secret("webhook_secret") or config.secret("mailgun_key"),
+        config.secret("webhook_secret") or config.secret("mailgun_key") or config.ses_topic,
     )
     if has_credential and not target:
         raise ConfigError(
@@ -50,7 +50,8 @@ def courier_for(config: Config) -> Courier | None:
         )
     if target and not has_credential:
         raise ConfigError(
-            "--deliver needs a credential: set SPAMFILTER_WEBHOOK_SECRET or SPAMFILTER_MAILGUN_KEY"
+            "--deliver needs a credential: set SPAMFILTER_WEBHOOK_SECRET, SPAMFILTER_MAILGUN_KEY "
+            "or --ses-topic"
         )
     if not target or target == _SCORE_ONLY:
         return None

@@ -12,24 +12,25 @@ from spamfilter.deciding.decision import Envelope
 from spamfilter.delivery.courier import courier_for
 from spamfilter.delivery.record import fingerprint
 from spamfilter.errors import ProtocolError
-from spamfilter.protocols.webhooks import providers
+from spamfilter.protocols.webhooks import providers, sns
 from spamfilter.scoring.result import Result
 from spamfilter.servers.access import same_secret
 from spamfilter.servers.exchange import read_body
 from spamfilter.servers.log import log
 from spamfilter.servers.service import current_service
 
-_DROPS_MAIL_ON_4XX = {"sendgrid"}
+_DROPS_MAIL_ON_4XX = {"sendgrid", "ses"}
 
 
 def create_blueprint(config: Config) -> Blueprint:
     """Only a provider with a credential has routes. Mailgun posts raw mail to a URL ending in "mime"."""
     receive = _Receiver(config).receive
     blueprint = Blueprint("webhooks", __name__, url_prefix="/webhooks")
+    secret = config.secret("webhook_secret")
     paths = (
-        "mailgun",
-        "mailgun/mime",
-        *(("sendgrid", "postmark") if config.secret("webhook_secret") else ()),
+        *(("mailgun", "mailgun/mime") if secret or config.secret("mailgun_key") else ()),
+        *(("sendgrid", "postmark") if secret else ()),
+        *(("ses",) if secret or config.ses_topic else ()),
     )
     for path in paths if config.secret("deliver") else ():
         blueprint.add_url_rule(
@@ -46,28 +47,34 @@ def create_blueprint(config: Config) -> Blueprint:
 class _Receiver:
     def __init__(self, config: Config) -> None:
         self._secret, self._courier = config.secret("webhook_secret"), courier_for(config)
-        self._readers: dict[str, Callable[[str, bytes], providers.Post]] = {
+        self._topics = config.ses_topic
+        self._readers: dict[str, Callable[[str, bytes], providers.Post | None]] = {
             "mailgun": partial(providers.read_mailgun, key=config.secret("mailgun_key")),
             "sendgrid": providers.read_sendgrid,
             "postmark": providers.read_postmark,
+            "ses": self._read_ses,
         }
 
     def receive(self, provider: str) -> Response:
         try:
             post = self._read(provider)
-            return jsonify(self._accept(provider, post))
+            return jsonify(self._accept(provider, post) if post else {"delivery": "none"})
         except HTTPException as refusal:
             log("webhook refused", via=provider, status=refusal.code, error=refusal.description)
-            if provider in _DROPS_MAIL_ON_4XX:
+            # SNS sends its password only after a 401.
+            is_challenge = provider == "ses" and refusal.code == 401 and not request.authorization
+            if provider in _DROPS_MAIL_ON_4XX and not is_challenge:
                 raise ServiceUnavailable(refusal.description) from None
             raise
         except Exception as error:
             current_service().fault(provider, error)
             raise ServiceUnavailable("The message was not delivered; the log says why.") from None
 
-    def _read(self, provider: str) -> providers.Post:
+    def _read(self, provider: str) -> providers.Post | None:
         password = request.authorization.get("password") if request.authorization else None
-        if self._secret and not same_secret(password or "", self._secret):
+        # A subscription made without the secret would lose mail to the 401 once a secret was set.
+        is_pinned = provider == "ses" and self._topics
+        if self._secret and not is_pinned and not same_secret(password or "", self._secret):
             raise _unauthorized("The webhook secret is wrong or missing.")
         try:
             return self._readers[provider](
@@ -77,6 +84,16 @@ class _Receiver:
             raise _unauthorized(str(error)) from None
         except ProtocolError as error:
             raise BadRequest(str(error)) from None
+
+    def _read_ses(self, _content_type: str, body: bytes) -> providers.Post | None:
+        kind, topic, message, url = sns.read_notification(body, self._topics)
+        if url:
+            # As a field, the URL would be cut short.
+            log(f"webhook subscription url={url}", via="ses", type=kind, topic=topic)
+            return None
+        if not (post := providers.read_ses(message)):
+            log("webhook set up", via="ses", topic=topic)
+        return post
 
     def _accept(self, provider: str, post: providers.Post) -> dict[str, object]:
         def score(raw: bytes) -> Result:

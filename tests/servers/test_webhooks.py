@@ -1,6 +1,8 @@
 import base64
 import io
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,12 +13,18 @@ from spamfilter.errors import SpamFilterError
 from spamfilter.servers.app import create_app
 from tests import posts
 from tests.posts import LATIN_1_MAIL, MAILGUN_KEY
+from tests.protocols.webhooks import amazon
 from tests.running import serving
 
 SECRET = "a-webhook-secret"
 MAIL = LATIN_1_MAIL.decode("latin-1").replace("iso-8859-1", "utf-8").encode()
 BUILDERS = {"mailgun/mime": posts.mailgun, "sendgrid": posts.sendgrid, "postmark": posts.postmark}
 each_provider = pytest.mark.parametrize("route", BUILDERS)
+
+
+@pytest.fixture(autouse=True)
+def fetched(monkeypatch):
+    return amazon.stand_in_fetcher(monkeypatch)
 
 
 @pytest.fixture
@@ -133,6 +141,72 @@ def test_a_signature_alone_vouches_for_one_message(start, box):
     ]
     assert len(delivered(box)) == 1
     assert send("sendgrid").status_code == send("postmark").status_code == 404
+    assert send("ses", from_sns("m")).status_code == 404
+
+
+def from_sns(message, **fields):
+    return "text/plain; charset=UTF-8", posts.as_bytes(amazon.signed(message, **fields))
+
+
+@pytest.mark.parametrize("secret", [None, SECRET])
+def test_a_pinned_topic_is_credential_enough(start, box, fetched, secret):
+    send, mail = start(secret=secret, key=None, ses_topic=(amazon.TOPIC,)), amazon.received(LATIN_1_MAIL)
+    assert send("ses", from_sns(mail, TopicArn=amazon.TOPIC + "2")).status_code == 503
+    assert not fetched
+    assert send("ses", from_sns(mail), None).json["delivery"] == "done"
+    assert send("ses", from_sns(mail, MessageId="another"), None).json == {"delivery": "earlier"}
+    [message] = delivered(box)
+    assert message.endswith(LATIN_1_MAIL) and b"X-Original-To: ann@example.test" in message
+
+
+def test_a_pinned_topic_opens_no_other_route(start):
+    send = start(secret=None, key=None, ses_topic=(amazon.TOPIC,))
+    assert {send(route, password=None).status_code for route in BUILDERS} == {404}
+
+
+def test_sns_is_asked_for_the_secret_before_anything_is_fetched(start, fetched):
+    send, post = start(), from_sns(amazon.received(MAIL))
+    challenge = send("ses", post, None)
+    assert (challenge.status_code, challenge.www_authenticate.type) == (401, "basic")
+    assert send("ses", post, "not-the-secret").status_code == 503
+    assert not fetched
+    assert send("ses", post).json["delivery"] == "done"
+
+
+def test_every_other_refusal_makes_sns_try_again(start, box, capfd):
+    send, mail = start(max_size=1, ses_topic=(amazon.TOPIC,)), amazon.received(MAIL)
+    in_bucket = mail | {"content": None, "receipt": {"action": {"type": "S3"}}}
+    refused = {
+        "not valid JSON": ("text/plain", b"nonsense"),
+        "over the limit": ("text/plain", b" " * 2**21),
+        "raw message delivery": ("text/plain", posts.as_bytes(mail)),
+        "signature is wrong": ("text/plain", posts.as_bytes(amazon.signed(mail) | {"Timestamp": "now"})),
+        "'S3' action left out message 'd6iitobk75ur'": from_sns(in_bucket),
+        "not base64": from_sns(mail | {"content": "Subject: text"}),
+        "not of received mail": from_sns({"notificationType": "Bounce"}),
+    }
+    for reason, post in refused.items():
+        assert send("ses", post, None).status_code == 503
+        assert reason in capfd.readouterr().err
+    assert not delivered(box)
+
+
+def test_setting_up_ses_is_logged_and_delivers_nothing(start, box, fetched, capfd):
+    send = start()
+    for post in (
+        from_sns("You have chosen to subscribe", **amazon.CONFIRMATION),
+        from_sns("Successfully validated SNS topic for Amazon SES event publishing."),
+        from_sns(amazon.received(MAIL, message_id="AMAZON_SES_SETUP_NOTIFICATION")),
+    ):
+        assert send("ses", post).json == {"delivery": "none"}
+    log = capfd.readouterr().err
+    assert f" url={amazon.SUBSCRIBE_URL} " in log and log.count("webhook set up") == 2
+    assert fetched == [amazon.CERTIFICATE_URL] and not delivered(box)
+
+
+def test_a_worker_starts_without_cryptography():
+    code = "import sys, spamfilter.servers.app; sys.exit('cryptography' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_score_only_keeps_nothing(start, home):
@@ -175,3 +249,12 @@ def test_a_bad_target_stops_the_start(cli, sample_model, monkeypatch):
     monkeypatch.setenv("SPAMFILTER_WEBHOOK_SECRET", SECRET)
     options = ("--http", "127.0.0.1:0", "--model", sample_model, "--deliver", "/var/mail")
     assert "maildir:PATH" in cli("serve", *options, code=2, timeout=60).err
+
+
+def test_the_topic_reaches_the_workers(sample_model, box):
+    options = ("--model", sample_model, "--deliver", f"maildir:{box}", "--ses-topic", amazon.TOPIC + "2")
+    with serving(*options) as service:
+        # It names no certificate, so the real fetcher has nothing to ask for.
+        body = posts.as_bytes(amazon.signed("m") | {"SigningCertURL": None})
+        assert service.request("POST", "/webhooks/ses", body, {"Content-Type": "text/plain"})[0] == 503
+        assert "does not name the topic" in service.log()

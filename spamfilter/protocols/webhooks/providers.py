@@ -1,4 +1,4 @@
-"""The inbound posts of Mailgun, SendGrid and Postmark, raw or parsed, read as a message and its envelope."""
+"""The posts of Mailgun, SendGrid, Postmark and SES, raw or parsed, read as a message and its envelope."""
 
 import base64
 import hmac
@@ -22,6 +22,7 @@ MAX_SIGNATURE_AGE = 24 * 3600
 
 _TEXT, _HTML = "text/plain; charset=utf-8", "text/html; charset=utf-8"
 _FIELD_END = re.compile(rb"\r?\n(?![ \t])")
+_SES_SETUP_NOTICE, _SES_SETUP_ID = "Successfully validated SNS topic", "AMAZON_SES_SETUP_NOTIFICATION"
 _Shape = TypeVar("_Shape")
 
 
@@ -82,6 +83,35 @@ def read_postmark(_content_type: str, body: bytes) -> Post:
     # To and Cc are the sender's to write, so they never decide where mail goes.
     parcel = _parcel(raw, sender, [_get(event, "OriginalRecipient", str)])
     return Post(parcel, *results.of_postmark(parcel, headers), _get(event, "MessageID", str))
+
+
+def read_ses(message: str) -> Post | None:
+    """From the message in an SNS notification. None if SES is only trying out the topic."""
+    if message.startswith(_SES_SETUP_NOTICE):
+        return None
+    event = _json(text_bytes(message), dict, "the notification")
+    if _get(event, "notificationType", str) != "Received":
+        raise ProtocolError("the notification is not of received mail")
+    mail, receipt = _get(event, "mail", dict), _get(event, "receipt", dict)
+    action, provider_id = _get(receipt, "action", dict), _get(mail, "messageId", str)
+    if not (raw := text_bytes(_get(event, "content", str))):
+        raise ProtocolError(
+            f"the rule's {_get(action, 'type', str)!r} action left out message {provider_id!r}: "
+            "use the action that publishes to an SNS topic"
+        )
+    if provider_id == _SES_SETUP_ID:
+        return None
+    if _get(action, "encoding", str).upper() == "BASE64":
+        try:
+            raw = base64.b64decode(b"".join(raw.split()), validate=True)
+        except ValueError:
+            raise ProtocolError("the content is not base64") from None
+    recipients = [_shaped(address, str, "a recipient") for address in _get(receipt, "recipients", list)]
+    parcel = _parcel(raw, _get(mail, "source", str), recipients)
+    verdicts = (
+        _get(_get(receipt, f"{name}Verdict", dict), "status", str) for name in ("spf", "dkim", "dmarc")
+    )
+    return Post(parcel, *results.of_ses(parcel, *verdicts), provider_id)
 
 
 class _Form(dict[str, Field]):

@@ -1,4 +1,4 @@
-"""Each provider's checks of SPF and DKIM, rewritten as the value of an Authentication-Results header."""
+"""Each provider's checks of the sender, rewritten as the value of an Authentication-Results header."""
 
 import re
 
@@ -22,9 +22,21 @@ def of_postmark(parcel: Parcel, headers: list[tuple[str, str]]) -> tuple[str, st
     """With the client's address. Only the topmost header of each name is Postmark's own."""
     topmost = {name.lower(): value for name, value in reversed(headers)}
     spf, author = topmost.get("received-spf", ""), domain_of(*first_fields(parcel.raw, "from"))
-    client = re.search(r"client-ip=([\da-fA-F.:]++)", spf)
     is_signed = "DKIM_VALID_AU" in topmost.get("x-spam-tests", "")
-    return _spf(spf, parcel) + _dkim("pass", author) * is_signed, client[1] if client else None
+    return _spf(spf, parcel) + _dkim("pass", author) * is_signed, _client(spf)
+
+
+def of_ses(parcel: Parcel, spf: str, dkim: str, dmarc: str) -> tuple[str, str | None]:
+    """With the client's address. SES does not say whose signature it checked, so a pass shows nothing."""
+    received_spf, author = first_fields(parcel.raw, "received-spf", "from")
+    spf, dkim, dmarc = (each.lower() if each in ("PASS", "FAIL") else "none" for each in (spf, dkim, dmarc))
+    checks = f"dmarc={dmarc};" + _spf(spf, parcel) + _dkim("fail", domain_of(author)) * (dkim == "fail")
+    return checks, _client(received_spf)
+
+
+def _client(received_spf: str) -> str | None:
+    found = re.search(r"client-ip=([\da-fA-F.:]++)", received_spf)
+    return found[1] if found else None
 
 
 def _spf(result: str, parcel: Parcel) -> str:
