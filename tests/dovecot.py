@@ -1,7 +1,10 @@
 """A real Dovecot on loopback, without privileges. Any user name works, with PASSWORD."""
 
+import base64
 import contextlib
 import grp
+import hmac
+import json
 import os
 import pwd
 import shutil
@@ -9,6 +12,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from imapclient import IMAPClient
@@ -78,6 +82,24 @@ namespace inbox {{
   }}
 }}
 """
+_TOKEN_KEY = b"dovecot-test-signing-key"
+_OAUTH = """
+introspection_mode = local
+local_validation_key_dict = fs:posix:prefix={folder}/keys/
+username_attribute = sub
+"""
+
+
+def access_token(user, seconds_left):
+    """A JWT, for a Dovecot that was started with `start_with_oauth`."""
+
+    def encoded(data):
+        return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+    now = int(time.time())
+    parts = {"alg": "HS256", "typ": "JWT"}, {"sub": user, "iat": now - 3600, "exp": now + seconds_left}
+    signed = b".".join(encoded(json.dumps(part).encode()) for part in parts)
+    return (signed + b"." + encoded(hmac.digest(_TOKEN_KEY, signed, "sha256"))).decode()
 
 
 def make_certificate(folder):
@@ -127,6 +149,15 @@ class Dovecot:
         )
         wait_for(self._is_listening)
         return self
+
+    def start_with_oauth(self):
+        key = self.folder / "keys/default/HS256/default"
+        key.parent.mkdir(parents=True)
+        key.write_bytes(base64.b64encode(_TOKEN_KEY))
+        (self.folder / "oauth").write_text(_OAUTH.format(folder=self.folder))
+        return self.start(
+            f"passdb {{\n driver = oauth2\n mechanisms = xoauth2\n args = {self.folder}/oauth\n}}\n"
+        )
 
     def _is_listening(self):
         assert self._process.poll() is None, "Dovecot did not start"

@@ -1,6 +1,7 @@
 """What is remembered of an IMAP account between looks: hashes and places, never text."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from spamfilter.store.database import Database
 from spamfilter.users import key_of
 
 _FORMAT_VERSION = 1
+_RULED_OUT = "never"
 
 
 class Place(StrEnum):
@@ -34,7 +36,8 @@ class Sighting(NamedTuple):
 class Listing(NamedTuple):
     folder: Folder
     uids: dict[str, int]  # by delivery key, oldest first
-    missed_some: bool  # whether mail came and went since the last listing
+    first_new: int | None  # the lowest UID given out since the last look, if that is known
+    missed_some: bool  # whether mail may have come and gone unseen since then
 
 
 class Memory:
@@ -70,21 +73,49 @@ class Memory:
         folder = account.look(name)
         present = account.search(folder)
         prefix, numbering = f"uid {place} ", f"{folder.validity} {name}"
-        cached = {
-            int(note[len(prefix) :]): key for note, key in self._notes.items() if note.startswith(prefix)
-        }
+        cached = {int(uid): key for uid, key in self._under(prefix).items()}
         is_renumbered = self._notes.get(f"numbering {place}") != numbering
         keys = {} if is_renumbered else {uid: key for uid, key in cached.items() if uid in present}
         changes: dict[str, str | None] = {f"{prefix}{uid}": None for uid in cached.keys() - keys.keys()}
         if is_renumbered:
             changes |= {f"numbering {place}": numbering, f"next {place}": None}
-        self._save(changes)
+        gone_unread = self.failed_fetches(folder).keys() - present
+        self._save(changes | {f"{_failure_prefix(folder)}{uid}": None for uid in gone_unread})
         for batch in account.delivery_keys(folder, present - keys.keys()):
             self._save({f"{prefix}{uid}": key for uid, key in batch.items()})
             keys |= batch
-        first_new = int(self._notes.get(f"next {place}", folder.next_uid))
-        missed_some = any(uid not in keys for uid in range(first_new, folder.next_uid))
-        return Listing(folder, {key: uid for uid, key in sorted(keys.items())}, missed_some)
+        first_new = int(self._notes.get(f"next {place}", 0)) or None
+        given_out = range(first_new or folder.next_uid, folder.next_uid)
+        unfetchable = account.unfetchable.uids(folder)
+        missed_some = bool(gone_unread - cached.keys()) or any(
+            uid not in keys and uid not in unfetchable for uid in given_out
+        )
+        return Listing(folder, {key: uid for uid, key in sorted(keys.items())}, first_new, missed_some)
+
+    def failed_fetches(self, folder: Folder) -> dict[int, int]:
+        """When each UID last failed."""
+        return {int(uid): int(when) for uid, when in self._under(_failure_prefix(folder)).items()}
+
+    def note_failed_fetch(self, folder: Folder, uid: int) -> None:
+        self._save({f"{_failure_prefix(folder)}{uid}": str(int(time.time()))})
+
+    def was_sorting(self) -> bool:
+        return "sorting" in self._notes
+
+    def note_sorting(self, is_sorting: bool) -> None:
+        self._save({"sorting": "on" if is_sorting else None})
+
+    def read_since(self, read: Collection[str]) -> dict[str, int]:
+        """When each was first found read, less those ruled out. Any other message's clock starts anew."""
+        known, now = self._under("read "), str(int(time.time()))
+        since = {key: known.get(key, now) for key in read}
+        stopped = {key: None for key, when in known.items() if when != _RULED_OUT}
+        self._save({f"read {key}": when for key, when in (stopped | since).items()})
+        return {key: int(when) for key, when in since.items() if when != _RULED_OUT}
+
+    def rule_out_reading(self, keys: Collection[str]) -> None:
+        """Lying read will never make these ham."""
+        self._save({f"read {key}": _RULED_OUT for key in keys})
 
     def first_unread_sent(self, folder: Folder) -> int:
         numbering, _, uid = self._notes.get("sent", "").rpartition(" ")
@@ -100,9 +131,13 @@ class Memory:
             "folders": repr((inbox.name, junk.name)),
             _inbox_note(inbox.name): "known",
             "only junk": "" if self.knows_another_junk(junk.name) else junk.name,
+            f"next {Place.INBOX}": str(inbox.next_uid),
             f"next {Place.JUNK}": str(junk.next_uid),
         }
         self.record(sightings, extent)
+
+    def _under(self, prefix: str) -> dict[str, str]:
+        return {name[len(prefix) :]: value for name, value in self._notes.items() if name.startswith(prefix)}
 
     def _save(self, changes: Mapping[str, str | None]) -> None:
         changes = {name: value for name, value in changes.items() if self._notes.get(name) != value}
@@ -118,3 +153,7 @@ class Memory:
 
 def _inbox_note(name: str) -> str:
     return f"inbox {name[-150:]}"
+
+
+def _failure_prefix(folder: Folder) -> str:
+    return f"unfetchable {folder.validity} {folder.name[-100:]}\t"

@@ -2,16 +2,19 @@
 
 import contextlib
 import hashlib
-import time
+import math
 from collections.abc import Callable, Iterator
+from time import monotonic, sleep
 
 from spamfilter.accounts.mailbox import Mailbox
 from spamfilter.accounts.memory import Memory
+from spamfilter.accounts.unfetchable import Unfetchable
 from spamfilter.config import Config
 from spamfilter.errors import SourceError, TrainingError
 from spamfilter.learning.refreshing import keeping_fresh
 from spamfilter.learning.retraining import refit
-from spamfilter.sources.imap import ImapInterrupted, Login, Server, connect
+from spamfilter.sources.imap import Account
+from spamfilter.sources.imap_connection import Connection, ImapInterrupted, Login, Server
 from spamfilter.store.database import Database
 from spamfilter.store.home import Home, HomeError
 from spamfilter.users import user_of
@@ -20,6 +23,7 @@ from spamfilter.users import user_of
 LOOK_EVERY_SECONDS = 60
 TRAIN_EVERY_SECONDS = 3600
 LONGEST_PAUSE_SECONDS = 300
+PAUSE_AFTER_REFUSAL_SECONDS = 60  # time for a token to be renewed
 
 Report = Callable[[str], None]
 
@@ -33,30 +37,46 @@ def run_once(server: Server, login: Login, config: Config, report: Report) -> No
         report(f"{outcome[0].upper()}{outcome[1:]}.")
 
 
-def watch(server: Server, login: Callable[[], Login], config: Config, report: Report) -> None:
-    """Until interrupted. `login` is asked at each connection, since a token may have been renewed."""
-    pause, next_training = None, time.monotonic()
+def watch(server: Server, login: Login, config: Config, report: Report) -> None:
+    """Until interrupted, or until trying again is of no use."""
+    pauses, next_training = _Pauses(), monotonic()
     with keeping_fresh(config, report):
         while True:
             try:
-                with _opened(server, login(), config, report) as mailbox:
+                with _opened(server, login, config, report) as mailbox:
+                    pauses.password_was_refused = False
                     mailbox.look()
+                    pauses.has_worked = True
                     report(f"Watching {config.imap_inbox}.")
                     while True:
-                        pause = pause or 1
                         mailbox.sort()
-                        if time.monotonic() >= next_training:
+                        if monotonic() >= next_training:
                             _train_or_say_why(mailbox, report)
-                            next_training = time.monotonic() + TRAIN_EVERY_SECONDS
-                        pause = 1
+                            next_training = monotonic() + TRAIN_EVERY_SECONDS
+                        pauses.seconds = 1
                         mailbox.wait(LOOK_EVERY_SECONDS)
                         mailbox.look()
             except (ImapInterrupted, HomeError) as error:
-                if pause is None:  # it has never worked, so the settings are likely at fault
-                    raise
-                report(f"Trying again in {pause} s: {error}")
-                time.sleep(pause)
-                pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+                seconds = pauses.after(error)
+                report(f"Trying again in {seconds} s: {error}")
+                sleep(seconds)
+
+
+class _Pauses:
+    def __init__(self) -> None:
+        self.seconds, self.has_worked, self.password_was_refused = 1, False, False
+
+    def after(self, error: ImapInterrupted | HomeError) -> int:
+        """How long to wait. Raises the error if the settings are likely at fault."""
+        least = math.ceil(error.back_off_seconds) if isinstance(error, ImapInterrupted) else 0
+        if not (self.has_worked or least):
+            raise error
+        if isinstance(error, ImapInterrupted) and error.blames_password:
+            if self.password_was_refused:
+                raise error
+            self.password_was_refused, least = True, PAUSE_AFTER_REFUSAL_SECONDS
+        seconds, self.seconds = self.seconds, min(2 * self.seconds, LONGEST_PAUSE_SECONDS)
+        return max(seconds, least)
 
 
 def _train_or_say_why(mailbox: Mailbox, report: Report) -> None:
@@ -70,11 +90,10 @@ def _train_or_say_why(mailbox: Mailbox, report: Report) -> None:
 def _opened(server: Server, login: Login, config: Config, report: Report) -> Iterator[Mailbox]:
     address = f"{login.user}@{server.host}".lower()
     account_id = hashlib.sha256(address.encode(errors="replace")).hexdigest()[:16]
-    with connect(server, login) as account, _alone(config, account_id):
+    with Connection(server, login) as connection, _alone(config, account_id):
         database = Database(config)
-        yield Mailbox(
-            account, Memory(database, account_id, user_of(login.user), config.imap_dry_run), database, report
-        )
+        memory = Memory(database, account_id, user_of(login.user), config.imap_dry_run)
+        yield Mailbox(Account(connection, Unfetchable(memory, report)), memory, database, report)
 
 
 @contextlib.contextmanager

@@ -8,10 +8,11 @@ import sys
 import click
 
 from spamfilter.accounts import runs
+from spamfilter.accounts.password_command import password_from
 from spamfilter.cli.options import AUTHENTICATION, config_options
 from spamfilter.cli.output import say
 from spamfilter.config import DECLARED, Config
-from spamfilter.sources.imap import Login, parse_server
+from spamfilter.sources.imap_connection import Login, parse_server
 
 
 @click.command()
@@ -23,7 +24,7 @@ def command(config: Config) -> None:
     """Learn from an IMAP account, and sort it if asked.
 
     The first run learns the inbox as ham and Junk as spam. Later runs learn from your moves between them.
-    Nothing is ever deleted or marked as read. SERVER is HOST[:PORT] for TLS, or imap://HOST[:PORT]
+    No mail is ever lost or marked as read. SERVER is HOST[:PORT] for TLS, or imap://HOST[:PORT]
     for STARTTLS.
 
     \b
@@ -40,16 +41,21 @@ def command(config: Config) -> None:
     @functools.cache
     def ask() -> str:
         if not sys.stdin.isatty():
-            raise click.UsageError("give the password in $SPAMFILTER_IMAP_PASSWORD or --password-file")
+            raise click.UsageError(
+                "give the password in $SPAMFILTER_IMAP_PASSWORD, --password-file or --password-command"
+            )
         return str(click.prompt("Token" if config.imap_oauth else "Password", hide_input=True, err=True))
 
-    def login() -> Login:
-        return Login(user, config.secret("imap_password") or ask(), config.imap_oauth)
+    def secret() -> str:
+        if password_command := config.secret("imap_password_command"):
+            return password_from(password_command)
+        return config.secret("imap_password") or ask()
 
+    login = Login(user, secret, config.imap_oauth)
     if config.imap_watch:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with contextlib.suppress(KeyboardInterrupt):
             runs.watch(address, login, config, say)
     else:
-        runs.run_once(address, login(), config, say)
+        runs.run_once(address, login, config, say)
         say("Dry run: nothing was changed." if config.imap_dry_run else "Up to date.")

@@ -1,5 +1,7 @@
 """`spamfilter imap` against a real Dovecot. Most tests call the service, to save starting the command."""
 
+# ruff: noqa: F811
+
 import os
 import shutil
 import signal
@@ -8,65 +10,19 @@ import subprocess
 import pytest
 from imapclient import IMAPClient
 
-from spamfilter.accounts import runs
-from spamfilter.config import load_config
 from spamfilter.errors import SourceError, TrainingError
 from spamfilter.labels import Label
 from spamfilter.learning.vetting import ModelRefused
 from spamfilter.mail.identity import id_of
 from spamfilter.mail.parse import parse
-from spamfilter.sources import imap
+from spamfilter.sources import imap, imap_connection
+from spamfilter.sources.imap_connection import Connection, ImapInterrupted, Login, parse_server
 from tests.conftest import COMMAND
 from tests.dovecot import PASSWORD, Dovecot
 from tests.homes import Admin, Scoring
+from tests.imap_runs import ENVIRONMENT, command_for, dovecot, first_run, labels, run, user  # noqa: F401
 from tests.mailboxes import User, letter
 from tests.running import wait_for
-
-ENVIRONMENT = {"SPAMFILTER_IMAP_PASSWORD": PASSWORD}
-
-
-@pytest.fixture(scope="module")
-def dovecot():
-    with Dovecot() as server:
-        yield server.start()
-
-
-def command_for(user, *options):
-    server = (f"127.0.0.1:{user.dovecot.imaps}", "--ca-file", str(user.dovecot.certificate))
-    return ["imap", *server, "--user", user.name, *map(str, options)]
-
-
-@pytest.fixture(scope="module")
-def first_run(dovecot, tmp_path_factory):
-    user, home = User(dovecot), tmp_path_factory.mktemp("imap") / "home"
-    user.receive_many([letter("ham") for _ in range(imap.BATCH_MESSAGES + 70)])
-    user.receive_many([letter("spam") for _ in range(80)], "Junk")
-    command = [COMMAND, *command_for(user, "--home", home, "--sort")]
-    done = subprocess.run(command, env=os.environ | ENVIRONMENT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return user, home, done.stdout
-
-
-@pytest.fixture
-def user(dovecot, first_run, home, monkeypatch):
-    """An empty account that has had its first look, in a trained home."""
-    shutil.copytree(first_run[1], home)
-    monkeypatch.setattr(runs, "refit", lambda home: None)
-    user = User(dovecot)
-    run(user)
-    return user
-
-
-def run(user, **changes):
-    lines = []
-    config = load_config(**{f"imap_{name}": value for name, value in {"sort": True, **changes}.items()})
-    server = imap.parse_server(f"imap://127.0.0.1:{user.dovecot.imap}")
-    runs.run_once(server, imap.Login(user.name, PASSWORD), config, lines.append)
-    return "\n".join(lines)
-
-
-def labels(*raws):
-    return [Admin().label_of(raw) for raw in raws]
 
 
 def test_a_first_run_ends_in_a_model_and_changes_no_mail(first_run):
@@ -111,6 +67,7 @@ def test_mail_that_the_user_has_touched_is_not_moved(user):
 def test_a_rescue_between_two_looks_is_respected(user):
     user.move(user.receive(letter("spam"), "Junk"), "Junk", "INBOX")
     run(user)
+    run(user)
     assert not user.folder("Junk")
 
 
@@ -142,7 +99,7 @@ def test_a_move_that_is_cut_off_teaches_nothing(user, monkeypatch, happens):
         raise ConnectionResetError
 
     spam = user.receive(letter("spam"))
-    with monkeypatch.context() as patched, pytest.raises(imap.ImapInterrupted):
+    with monkeypatch.context() as patched, pytest.raises(ImapInterrupted):
         patched.setattr(IMAPClient, "move", cut_off)
         run(user)
     run(user)
@@ -275,19 +232,19 @@ def test_watching_survives_a_restart_of_the_server(first_run, home, tmp_path):
 @pytest.mark.parametrize("scheme, port", [("imaps", "imaps"), ("imap", "imap")])
 def test_the_certificate_and_its_name_are_verified(dovecot, monkeypatch, scheme, port):
     def connect(host, ca_file):
-        server = imap.parse_server(f"{scheme}://{host}:{getattr(dovecot, port)}", ca_file)
-        with imap.connect(server, imap.Login("ann@example.test", PASSWORD)) as account:
-            return account.find_junk()
+        server = parse_server(f"{scheme}://{host}:{getattr(dovecot, port)}", ca_file)
+        with Connection(server, Login("ann@example.test", lambda: PASSWORD)) as connection:
+            return connection.client.folder_exists("Junk")
 
-    monkeypatch.setattr(imap, "is_loopback", lambda host: False)
-    assert connect("127.0.0.1", dovecot.certificate) == "Junk"
+    monkeypatch.setattr(imap_connection, "is_loopback", lambda host: False)
+    assert connect("127.0.0.1", dovecot.certificate)
     for host, ca_file in (("127.0.0.1", None), ("localhost", dovecot.certificate)):
         with pytest.raises(SourceError, match="not trusted"):
             connect(host, ca_file)
 
 
 def test_no_password_goes_to_a_remote_server_without_starttls(monkeypatch):
-    monkeypatch.setattr(imap, "is_loopback", lambda host: False)
+    monkeypatch.setattr(imap_connection, "is_loopback", lambda host: False)
     with Dovecot() as dovecot, pytest.raises(SourceError, match="password was not sent"):
         run(User(dovecot.start("ssl = no\n")))
 
@@ -305,7 +262,7 @@ def test_a_token_from_a_file_and_a_wrong_password(dovecot, cli, tmp_path):
 @pytest.mark.parametrize("text", ["", "pop3://a", "imap://u:hush@a", "a:port", "a..b", "imaps://a/INBOX"])
 def test_a_bad_server_is_refused_without_being_quoted(text):
     with pytest.raises(SourceError) as refusal:
-        imap.parse_server(text)
+        parse_server(text)
     assert "hush" not in str(refusal.value)
 
 

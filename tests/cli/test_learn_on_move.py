@@ -55,10 +55,14 @@ def check_moves_are_learned(dovecot, home):
     user.move(missed, "INBOX", "Junk")
     user.move(rescued, "Junk", "INBOX")
     user.move(binned, "Junk", "Trash")
+    deleted = user.receive(letter("spam"), "Junk")
+    with dovecot.login(user.name) as client:
+        client.create_folder("Deleted Items")
+    user.move(deleted, "Junk", "Deleted Items")
     made = Admin(str(home)).corrections()
     assert {each.user for each in made} == {user.name}, dovecot.log()
-    labels = [Admin(str(home)).label_of(raw) for raw in (missed, rescued, binned, uploaded)]
-    assert labels == [Label.SPAM, Label.HAM, None, None], dovecot.log()
+    labels = [Admin(str(home)).label_of(raw) for raw in (missed, rescued, binned, deleted, uploaded)]
+    assert labels == [Label.SPAM, Label.HAM, None, None, None], dovecot.log()
     assert (user.folder("INBOX"), user.folder("Junk")) == ({rescued: set()}, {missed: set(), uploaded: set()})
 
 
