@@ -1,10 +1,10 @@
-"""Kill `learn` and `train` at random moments, race two writers, and fill the disk.
+"""Kill `learn`, `rules`, `history` and `train` at random moments, race two writers, and fill the disk.
 
     python scripts/crash_test.py [--kills 200] [--small-disk FOLDER]
 
-After each blow, every correction that a command acknowledged must be stored and in force, the database must
-be sound, and the model must load. The disk is "full" through a limit on file size, and also for real if
-FOLDER is on a small file system of its own, which this script then fills.
+After each blow, every correction and rule that a command acknowledged must be stored and in force, every
+verdict must be recorded once, the database must be sound, and the model must load. The disk is "full" through
+a limit on file size, and also for real if FOLDER is on a small file system of its own, which is then filled.
 """
 
 import argparse
@@ -28,13 +28,18 @@ from pathlib import Path
 
 from spamfilter.cli.main import run
 from spamfilter.config import load_config
+from spamfilter.deciding import journal
+from spamfilter.deciding.decision import Envelope
 from spamfilter.deciding.filter import Filter
 from spamfilter.labels import Label
 from spamfilter.learning.kept import Kept
+from spamfilter.learning.recording import store_journal
 from spamfilter.store.database import Database
+from spamfilter.store.history import Search
 from spamfilter.store.home import Home
 
 SAMPLES = Path(__file__).parent.parent / "corpora" / "samples"
+USERS = ("", "ann@example.test", "bob@example.test")
 SMALL_DISK_BYTES = 1 << 30
 
 # Commands are forked with their imports done, so that the kills fall on their work and not on their start.
@@ -62,7 +67,7 @@ class Trial:
     def __init__(self, folder, seed=0):
         self.home = str(Path(folder) / "home")
         self.random = random.Random(seed)
-        self.acknowledged = {}
+        self.acknowledged, self.blocked, self.noted = {}, [], []
         self.tally = Counter()
         self._last_seconds = 0.0
         self._errors = set()
@@ -99,10 +104,25 @@ class Trial:
 
     def learn(self, **blow):
         raw, label = self.new_mail()
-        status = self.run(["learn", f"--{label}"], raw, **blow)
+        user = self.random.choice(USERS)
+        status = self.run(["learn", f"--{label}", *[f"--user={user}"] * bool(user)], raw, **blow)
         if status == 0:
-            self.acknowledged[raw] = label
+            self.acknowledged[raw] = label, user
         return status
+
+    def rules(self, **blow):
+        sender = f"a@host{next(self._numbers)}.test"
+        if (status := self.run(["rules", "block", sender], **blow)) == 0:
+            self.blocked.append(sender)
+        return status
+
+    def history(self, **blow):
+        """The command stores what a server has noted."""
+        active, raw = Filter(load_config(home=self.home)), self._ham[0]
+        for _ in range(50):
+            self.noted.append(queue_id := str(next(self._numbers)))
+            journal.note(raw, Envelope(queue_id=queue_id), active.decide(raw), "http", active.config)
+        return self.run(["history"], **blow)
 
     def train(self, **blow):
         raw, label = self.new_mail()
@@ -112,21 +132,27 @@ class Trial:
         # Scoring goes first, as opening the database could repair something.
         active = Filter(load_config(home=self.home))
         assert not active.model.is_starter
-        for raw, label in self.acknowledged.items():
-            result = active.decide(raw).result
+        for sender in self.blocked:
+            assert active.decide(b"From: %b\n\nHello" % sender.encode()).result.rule, "a rule is not in force"
+        for raw, (label, user) in self.acknowledged.items():
+            result = active.decide(raw, Envelope((user,))).result
             assert result.learned and result.verdict == label, "a correction is not in force"
         kept = Kept(Database(active.config))
-        assert all(kept.label_of(raw) == label for raw, label in self.acknowledged.items()), "one is lost"
+        assert all(kept.label_of(raw) == label for raw, (label, _) in self.acknowledged.items()), (
+            "one is lost"
+        )
+        store_journal(kept.database)
+        assert sorted(row["queue_id"] for row in kept.verdicts(Search(), None)) == sorted(self.noted)
         assert active.model.id in [version.id for version in kept.models()]
         with contextlib.closing(sqlite3.connect(Home(self.home).database)) as connection:
             assert connection.execute("PRAGMA quick_check").fetchall() == [("ok",)]
 
     def kills(self, count):
         seconds = {}
-        for command in (self.learn, self.train):
+        for command in (self.learn, self.train, self.rules, self.history):
             assert command() == 0
             seconds[command] = self._last_seconds
-        while self.tally["learn killed"] + self.tally["train killed"] < count:
+        while sum(number for what, number in self.tally.items() if "killed" in what) < count:
             command = self.random.choice(list(seconds))
             status = command(kill_after=self.random.uniform(0, 1.2 * seconds[command]))
             assert status in (0, -signal.SIGKILL)
@@ -164,7 +190,7 @@ class Trial:
         self._recover()
 
     def _with_little_room(self, where, **blow):
-        for command in (self.learn, self.train):
+        for command in (self.learn, self.train, self.rules):
             status = command(**blow)
             assert status in (0, 2)
             self.tally[f"{command.__name__} {'refused' if status else 'finished'} {where}"] += 1

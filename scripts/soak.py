@@ -3,7 +3,7 @@
     python -m scripts.soak MAIL_FOLDER [--seconds 600] [--rate 100]
 
 Exits 1 if a valid request failed while no worker was being killed, if acknowledged webhook mail
-is missing, or if the worker that was not killed grew by more than a tenth.
+or a verdict in the history is missing, or if the worker that was not killed grew by more than a tenth.
 """
 
 import argparse
@@ -24,20 +24,29 @@ import time
 from pathlib import Path
 
 import spamfilter
+from spamfilter.config import load_config
 from spamfilter.files import write_atomically
+from spamfilter.learning.kept import Kept
+from spamfilter.learning.people import add_rules
+from spamfilter.learning.recording import store_journal
 from spamfilter.scoring.model import STARTER_PATH, Model
 from spamfilter.sources.reader import Reader, ReadOptions
+from spamfilter.store.database import Database
+from spamfilter.store.history import Search
+from spamfilter.store.rules_file import BLOCK, Rule
 from tests import wire
 from tests.conftest import SAMPLES
 from tests.running import serving
 
 SECRET = "a-secret-for-the-soak"
 CLIENTS = 4
+ANSWERED = "valid requests answered"
 STALL_SECONDS = 10
 
 
 class Soak:
-    def __init__(self, service, mails, model_path, models):
+    def __init__(self, service, mails, model_path, models, database):
+        self.database = database
         self.service, self.mails, self.model_path = service, mails, model_path
         self.models = itertools.cycle(models)
         self.random = random.Random(1)
@@ -57,15 +66,23 @@ class Soak:
         started = time.monotonic()
         try:
             assert kind(raw, number)
-            self.done.append("valid requests answered")
+            self.done.append(ANSWERED)
         except (AssertionError, OSError, http.client.HTTPException) as error:
             self.failures.append((started, time.monotonic(), f"{kind.__name__}: {error!r}"))
 
-    def http(self, raw, _):
-        return self.service.score(raw)["verdict"]
+    def http(self, raw, number):
+        login = "&login=someone" * (number % 10 == 0)
+        return self.service.json("POST", f"/v1/score?user={user(number)}{login}", raw)["verdict"]
 
     def rspamd(self, raw, _):
         return self.service.json("POST", "/checkv2", raw)["action"]
+
+    def correct(self):
+        number = self.random.randrange(len(self.mails))
+        with contextlib.suppress(ConnectionError):  # its worker is the one that is killed
+            self.service.json("POST", f"/v1/learn?label=spam&user={user(number)}", self.mails[number])
+        add_rules(self.database, [Rule(user(number), f"@host{number}.test", BLOCK)])
+        self.done.append("users' corrections, and as many new rules")
 
     def stalwart(self, raw, _):
         hook = json.dumps(wire.stalwart_hook(raw.decode(errors="replace").encode()))
@@ -129,7 +146,7 @@ class Soak:
         """When the worker was killed, and when its replacement was ready."""
         end = time.monotonic() + seconds
         jobs = [(self.valid_request, rate / CLIENTS)] * CLIENTS
-        jobs += [(self.malformed_request, 5), (self.stall, 20), (self.swap_model, 0.5)]
+        jobs += [(self.malformed_request, 5), (self.stall, 20), (self.swap_model, 0.5), (self.correct, 0.5)]
         jobs += [(self.measure_memory, 100 / seconds)]
         threads = [threading.Thread(target=repeat, args=(*job, end)) for job in jobs]
         for thread in threads:
@@ -144,6 +161,10 @@ class Soak:
         for connection in self.stalled:
             connection.close()
         return killed, replaced
+
+
+def user(number):
+    return f"user{number % 50}@example.test"
 
 
 def repeat(job, per_second, end):
@@ -165,9 +186,16 @@ def report(soak, killed, replaced, maildir):
     stored = {int(re.search(rb"X-Soak: (\d+)", path.read_bytes())[1]) for path in maildir.glob("**/new/*")}
     missing = soak.acknowledged - stored
     print(f"webhook mail acknowledged: {len(soak.acknowledged):,}; missing: {len(missing)}")
+    store_journal(soak.database)
+    recorded = len(Kept(soak.database).verdicts(Search(), None))
+    print(f"verdicts in the history: {recorded:,}")
+    print(
+        "resident MB, by tenths of the run:",
+        *(round(max(soak.resident[at : at + 10])) for at in range(0, 100, 10)),
+    )
     early, late = max(soak.resident[10:30]), max(soak.resident[-20:])
     print(f"most resident memory of the surviving worker: {early:.0f} MB early, {late:.0f} MB late")
-    return not failed and not missing and late <= 1.1 * early
+    return not failed and not missing and recorded >= soak.done.count(ANSWERED) and late <= 1.1 * early
 
 
 def main():
@@ -182,10 +210,19 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         model_path, maildir = Path(name, "model"), Path(name, "Maildir")
         model_path.write_bytes(starter)
-        arguments = (f"--model={model_path}", f"--deliver=maildir:{maildir}", f"--timeout={STALL_SECONDS}")
+        arguments = (
+            f"--model={model_path}",
+            f"--deliver=maildir:{maildir}",
+            f"--timeout={STALL_SECONDS}",
+            "--allow=127.0.0.1",
+        )
         environment = {"SPAMFILTER_HOME": f"{name}/home", "SPAMFILTER_WEBHOOK_SECRET": SECRET}
-        with serving(*arguments, spamd=True, milter=True, workers=2, env=environment) as service:
-            soak = Soak(service, mails, model_path, models)
+        database = Database(load_config(home=f"{name}/home"))
+        add_rules(database, [Rule("", f"*@*.site{number}.test", BLOCK) for number in range(1000)])
+        with serving(
+            *arguments, spamd=True, milter=True, workers=2, token=SECRET, env=environment
+        ) as service:
+            soak = Soak(service, mails, model_path, models, database)
             return report(soak, *soak.run(options.seconds, options.rate), maildir)
 
 

@@ -142,6 +142,7 @@ class Config:
     imap_force: bool = _off("Train on mail that was refused, and activate the model unchecked.")
     uses_home: bool = True  # a model file stands alone unless a home is named too
     origins: Mapping[str, str] = field(default_factory=dict)  # of the values that are not defaults
+    flags: Mapping[str, object] = field(default_factory=dict)  # with which to load it again
 
     @property
     def max_bytes(self) -> int:
@@ -176,7 +177,7 @@ def load_config(**flags: object) -> Config:
     if uses_home and (in_file := _read_file(os.path.join(home, "config.toml"))):
         values, origins = _merged([in_file, *layers])
     values["home"] = home
-    return Config(**values, uses_home=uses_home, origins=origins)
+    return Config(**values, uses_home=uses_home, origins=origins, flags=flags)
 
 
 def flag_of(key: str) -> str:

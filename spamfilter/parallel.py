@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -79,8 +80,18 @@ def _adopt(function: Callable[[Any], Any]) -> None:
     global _function
     _function = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports an interrupt, once
+    threading.Thread(target=_die_with_parent, daemon=True).start()
     if threads := sys.modules.get("threadpoolctl"):
         threads.threadpool_limits(1, "openmp")  # a forked OpenMP waits for ever for its parent's threads
+
+
+def _die_with_parent() -> None:
+    """An orphan would wait for work for ever, and hold its parent's locks."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _call(item: Any) -> Any:

@@ -32,7 +32,7 @@ def command(folder: str, config: Config) -> None:
     path = os.path.join(folder, backup.NAME) if os.path.isdir(folder) else folder
     if not os.path.exists(path):
         raise SpamFilterError(f"there is no {path}; mboxes alone are read by `spamfilter train {folder}`")
-    database = Database(config)
+    database = Database(config, may_be_new=True)
     settings = _DATABASE.sub("# ", backup.restore(database, path))
     sync(database)
     say(

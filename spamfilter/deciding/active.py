@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Active:
     """A file that cannot be read at the start is an error, unless `spare` is a model to use meanwhile."""
 
-    def __init__(self, config: Config, spare: str | None = None) -> None:
+    def __init__(self, config: Config, spare: Model | None = None) -> None:
         self.config, self._home = config, Home(config.home)
         self.problem: str | None = None
         self.fingerprints: Fingerprints | None = None
@@ -39,8 +39,8 @@ class Active:
         ]
         # No file has the empty version, so beside a spare, one that is missing counts as a change too.
         self._model_version = () if spare else file_version(self._wanted)
-        self.model = Model.load(
-            spare or (self._wanted if config.model or self._model_version else STARTER_PATH)
+        self.model = spare or Model.load(
+            self._wanted if config.model or self._model_version else STARTER_PATH
         )
         if self.model.is_starter and not (config.model or self._model_version):
             self.path, self._model_version = STARTER_PATH, None
@@ -77,7 +77,7 @@ class Active:
             self._versions[path] = version
 
     def _load_corrections(self) -> None:
-        records, features_version = corrections_file.read(self._home)
+        records, features_version, *_ = corrections_file.read(self._home)
         if not len(records):
             self.fingerprints = None
             return

@@ -119,11 +119,15 @@ class Taught:
 def record(short_id: int, message: Message, label: Label, rivals: Iterable[Message]) -> Records:
     """What scoring needs of a correction, less its user and origin. `rivals` have the other label."""
     own = sketch(message)
-    contested = any(_likeness(sketch(rival).astype(np.uint16), own) >= _NEAR for rival in rivals)
+    contested = any(is_near(own.astype(np.uint16), rival) for rival in rivals)
     covers_copies = bool(bands(own)) and not contested
     sender, opening = text_key(message.sender_domain), np.resize(_opening(message), OPENING_PAIRS)
     fields = (0, short_id, sender, _links_key(message), label == Label.SPAM, covers_copies)
     return np.array([(*fields, own.astype(np.uint16), opening, 0, False, author_key(message), 0)], RECORD)
+
+
+def is_near(sketches: NDArray[np.uint16], message: Message) -> NDArray[np.bool_]:
+    return _likeness(sketches, sketch(message)) >= _NEAR
 
 
 def author_key(message: Message) -> int:

@@ -33,14 +33,12 @@ class Batch:
     def __init__(self, spool: IO[bytes], mails: Iterable[Mail], jobs: int | None, owner: str) -> None:
         self.owner = owner  # the user whose account it is from, if any
         self.labels: dict[int, Label | None] = {}  # None for a message given both labels
-        self.senders: set[int] = set()
         self._spool = spool
         groups = batches(mails, lambda mail: len(mail.raw))
         prepared = map_in_order(lambda group: [for_keeping(mail) for mail in group], groups, jobs)
         for mail in itertools.chain.from_iterable(prepared):
             agrees = self.labels.get(mail.id, mail.label) == mail.label
             self.labels[mail.id] = mail.label if agrees else None
-            self.senders.add(mail.sender)
             data = marshal.dumps((mail.id, mail.label.value, *mail[2:]))
             spool.write(len(data).to_bytes(8) + data)
         spool.flush()

@@ -1,6 +1,7 @@
 """Background work: following the database, storing the journal, and refitting after corrections."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import threading
@@ -73,6 +74,8 @@ class _Follower:
 
     def step(self) -> None:
         self._collect_refit()
+        if not self._database.home.is_writable and os.path.exists(self._database.home.folder):
+            return  # whoever can write to it keeps it fresh
         store_journal(self._database)
         if time.monotonic() >= self._next_expiry:
             expire_mail(self._database)

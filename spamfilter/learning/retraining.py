@@ -87,7 +87,7 @@ def train_home(
                 attempt.vet(model, corpus)
             notes += describe_set_aside(len(attempt.aside)) + vetting.catch_doubts(attempt.active, model)
             attempt.commit(model, reason)
-    review_corrections(database, None if attempt.taken_back else batch.senders)
+        review_corrections(database, None if attempt.taken_back else batch)
     return Trained(model, corpus, database.home.model, notes)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from sqlalchemy import Connection
@@ -78,19 +78,17 @@ def withdraw(connection: Connection) -> None:
     set_state(connection, epoch=new_epoch(), revision=read_state(connection).revision + 1)
 
 
-def review_corrections(database: Database, senders: Container[int] | None = None) -> None:
-    """Work out again what each correction covers, as new mail, a rollback or a new release can change it."""
+def review_corrections(database: Database, new_mail: Iterable[StoredMail] | None = None) -> None:
+    """Work out again what corrections cover: those like `new_mail`, or all after a rollback or upgrade."""
     with database.reading() as connection:
         made, aside = corrections.find(connection), set_aside.read(connection)
-    changed = {}
+    changed, made = {}, made if new_mail is None else _like(new_mail, made)
     for each in made:
         old = np.frombuffer(each.record, RECORD)
-        if (senders is None or old["sender"][0] in senders) and (
-            mail := Kept(database).message(each.message)
-        ):
+        if mail := Kept(database).message(each.message):
             if (
                 new_id := id_of(mail.raw)
-            ) != mail.id and senders is None:  # a later release reads it otherwise
+            ) != mail.id and new_mail is None:  # a later release reads it otherwise
                 with database.writing() as connection:
                     mail = messages.with_new_id(connection, mail, new_id)
             mail = mail._replace(label=Label.SPAM if each.is_spam else Label.HAM)
@@ -105,6 +103,15 @@ def review_corrections(database: Database, senders: Container[int] | None = None
             corrections.replace_records(connection, changed)
             set_state(connection, epoch=new_epoch())
     publish_corrections(database)
+
+
+def _like(mails: Iterable[StoredMail], made: list[Correction]) -> list[Correction]:
+    records = np.frombuffer(b"".join(each.record for each in made), RECORD)
+    senders, near = set(records["sender"].tolist()), set()
+    for mail in (mail for mail in mails if mail.sender in senders):
+        rows = (records["sender"] == mail.sender).nonzero()[0]
+        near.update(rows[fingerprints.is_near(records["sketch"][rows], parse(mail.raw))].tolist())
+    return [made[row] for row in near]
 
 
 def _lesson(database: Database, mail: Mail, user: str, is_owner: bool, model: Model | None) -> _Lesson:

@@ -1,20 +1,44 @@
 """The JSON that our own HTTP routes take."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from spamfilter.deciding.decision import Envelope
+from spamfilter.deciding.decision import NO_ENVELOPE, Envelope
 from spamfilter.errors import ProtocolError, SpamFilterError
 from spamfilter.mail.compose import compose
 from spamfilter.protocols.documents import text_bytes
-from spamfilter.users import MAX_RECIPIENTS, SITE, named_user
+from spamfilter.users import MAX_RECIPIENTS, named_user
 
 MAX_BATCH = 1000
+Fields = dict[str, Any]
+_TRANSPORT = ("sender", "client", "login", "queue_id")
+_MESSAGE = ("message", "subject", "text")
+_SWITCH = {"": True, "1": True, "true": True, "0": False, "false": False, "none": False}
+# What the query string or the JSON may hold, and what only the JSON may.
+TO_SCORE = (("explain", "attached", "user", *_TRANSPORT), (*_MESSAGE, "messages"))
+TO_LEARN = (("label", "attached", "user"), _MESSAGE)
 
 
-def message_from(item: object) -> bytes:
+def fields_of(
+    query: list[tuple[str, str]], document: Fields, known: tuple[Sequence[str], Sequence[str]]
+) -> Fields:
+    """A name that we ignored could be the very mail, or whose it is."""
+    if not (query or document):
+        return {}
+    _refuse_unknown(dict(query), known[0])
+    _refuse_unknown(document, [*known[1], *known[0]])
+    return {**dict(query), "user": [value for name, value in query if name == "user"], **document}
+
+
+def is_on(fields: Fields, name: str) -> bool:
+    if (value := _SWITCH.get(str(fields.get(name)).lower())) is None:
+        raise ProtocolError(f"{name} must be true or false.")
+    return value
+
+
+def message_from(fields: Fields) -> bytes:
     """From {"message": RAW}, or from {"subject": ..., "text": ...} where either may be left out."""
-    fields = item if isinstance(item, dict) else {}
-    given = {name: fields[name] for name in ("message", "subject", "text") if name in fields}
+    given = {name: fields[name] for name in _MESSAGE if name in fields}
     if not given or ("message" in given and len(given) > 1):
         raise ProtocolError('Give either "message", or "subject" and "text".')
     if not all(isinstance(value, str) for value in given.values()):
@@ -24,33 +48,49 @@ def message_from(item: object) -> bytes:
     return compose(*(text_bytes(given.get(name, "")).decode() for name in ("text", "subject")))
 
 
-def user_from(given: object) -> str:
-    """The site, if none is given."""
-    try:
-        return SITE if given is None else named_user(str(given))
-    except SpamFilterError as error:
-        raise ProtocolError(f"{error}.".capitalize()) from None
+def attached_to(raw: bytes) -> list[bytes]:
+    from spamfilter.mail.identity import attached_messages
+
+    if not (found := [each for each in attached_messages(raw) if each.strip()]):
+        raise ProtocolError("No message is attached. Forward the mail as an attachment.")
+    return found
 
 
-def envelope_from(query: list[tuple[str, str]], document: dict[str, Any]) -> Envelope:
-    """Each field is in the JSON or else in the query string. `user` may be repeated, or a list."""
-    users = document.get("user", [value for name, value in query if name == "user"])
-    given = [
-        (document.get(name) or dict(query).get(name)) for name in ("sender", "client", "login", "queue_id")
-    ]
-    if not all(value is None or isinstance(value, str) for value in given):
-        raise ProtocolError('"sender", "client", "login" and "queue_id" must be strings.')
-    if len(users := users if isinstance(users, list) else [users]) > MAX_RECIPIENTS:
+def envelope_from(fields: Fields) -> Envelope:
+    """`user` may be a list."""
+    if not fields:
+        return NO_ENVELOPE
+    users, (sender, client, login, queue_id) = fields["user"], map(fields.get, _TRANSPORT)
+    if not all(isinstance(fields.get(name), str | None) for name in _TRANSPORT):
+        raise ProtocolError(f"{', '.join(_TRANSPORT)} must be strings.")
+    if len(users := users if isinstance(users, list) else [users] * (users is not None)) > MAX_RECIPIENTS:
         raise ProtocolError(f"Give at most {MAX_RECIPIENTS:,} users.")
-    sender, client, login, queue_id = given
-    return Envelope(tuple(map(user_from, users)), sender, client, login, queue_id)
+    try:
+        return Envelope(tuple(named_user(str(each)) for each in users), sender, client, login, queue_id)
+    except SpamFilterError as error:
+        raise ProtocolError(f"Not taken: {error}.") from None
 
 
-def batch_from(document: dict[str, Any]) -> list[bytes] | None:
-    """None if the document is a single message."""
-    if "messages" not in document:
+def batch_from(fields: Fields) -> list[bytes] | None:
+    """None if there is a single message."""
+    if "messages" not in fields:
         return None
-    items = document["messages"]
+    items = fields["messages"]
+    if not fields.keys().isdisjoint((*_MESSAGE, "attached")):
+        raise ProtocolError('Give "messages" without a message beside it, and without "attached".')
     if not isinstance(items, list) or len(items) > MAX_BATCH:
         raise ProtocolError(f'"messages" must be a list of at most {MAX_BATCH:,} items.')
-    return [text_bytes(item) if isinstance(item, str) else message_from(item) for item in items]
+    return list(map(_item, items))
+
+
+def _item(item: object) -> bytes:
+    if isinstance(item, str):
+        return text_bytes(item)
+    fields = item if isinstance(item, dict) else {}
+    _refuse_unknown(fields, _MESSAGE)
+    return message_from(fields)
+
+
+def _refuse_unknown(names: Iterable[str], known: Sequence[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise ProtocolError(f"{unknown[0][:50]!r} is not known here; give only {', '.join(known)}.")

@@ -42,21 +42,24 @@ def action(decision: Decision) -> str:
     return "add header" if decision.result.verdict is Verdict.SPAM else "no action"
 
 
-def check_reply(raw: bytes, decision: Decision) -> dict[str, object]:
-    result = decision.result
+def check_reply(raw: bytes, decision: Decision | None) -> dict[str, object]:
+    """`decision` is None if scoring failed: the message passes, marked as unscanned."""
     forged, mended = _forgeries(raw)
-    headers = mended | dict(verdict_headers(result))
+    ours = dict(verdict_headers(decision.result if decision else None))
     return {
-        "is_skipped": False,
-        "score": result.points,
+        "is_skipped": False,  # some clients change no headers of mail that was skipped
+        "score": decision.result.points if decision else 0.0,
         "required_score": _REQUIRED_SCORE,
-        "action": action(decision),
+        "action": action(decision) if decision else "no action",
         "symbols": {
             row.name: {"name": row.name, "score": row.points, "description": row.description}
-            for row in rows(decision)
+            for row in (rows(decision) if decision else ())
         },
-        "messages": {"smtp_message": REJECTION} if decision.reject else {},
-        "milter": {"remove_headers": dict.fromkeys([*forged, *mended], 0), "add_headers": headers},
+        "messages": {"smtp_message": REJECTION} if decision and decision.reject else {},
+        "milter": {
+            "remove_headers": dict.fromkeys([*forged, *mended] if raw else ours, 0),
+            "add_headers": mended | ours,
+        },
     }
 
 

@@ -30,7 +30,14 @@ from spamfilter.scoring.estimator import EstimatorScorer
 from spamfilter.scoring.linear import LinearScorer
 from spamfilter.scoring.lone_spam import NO_LONE_SPAM, LoneSpam
 from spamfilter.scoring.neighbours import NO_OPINION, Neighbours, Opinion
-from spamfilter.scoring.result import MAX_POINTS, MIN_POINTS, SPAM_POINTS, UNSURE_POINTS, Result
+from spamfilter.scoring.result import (
+    LEAST_SPAM_POINTS,
+    MAX_POINTS,
+    MIN_POINTS,
+    SPAM_POINTS,
+    UNSURE_POINTS,
+    Result,
+)
 from spamfilter.scoring.settings import Settings
 
 Scorer = LinearScorer | EstimatorScorer
@@ -163,7 +170,8 @@ class Model:
         """On SpamAssassin's scale, with one decimal. Rounding never carries a margin over the threshold."""
         unsure, spam = self.thresholds
         points = round(SPAM_POINTS + (SPAM_POINTS - UNSURE_POINTS) * (margin - spam) / (spam - unsure), 1)
-        return min(points, MAX_POINTS) if margin > spam else max(min(points, 4.9), MIN_POINTS) + 0.0
+        least, most = (LEAST_SPAM_POINTS, MAX_POINTS) if margin > spam else (MIN_POINTS, 4.9)
+        return max(least, min(points, most)) + 0.0
 
     def save(self, path: str | os.PathLike[str]) -> None:
         try:

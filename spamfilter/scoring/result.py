@@ -8,6 +8,7 @@ from spamfilter.mail.stamp import VERDICT_HEADER
 
 UNSURE_POINTS = 2.0
 SPAM_POINTS = 5.0
+LEAST_SPAM_POINTS = 5.1  # to Postal, spam must have more than its threshold
 MIN_POINTS = -5.0
 MAX_POINTS = 9.9  # below the level at which common mail server setups reject
 
@@ -71,7 +72,7 @@ class Result(NamedTuple):
 
     def restrained(self, verdict: Verdict, why: Restraint) -> "Result":
         """Mail servers act on points, so those follow the verdict. The margin stays the model's."""
-        points = SPAM_POINTS if verdict is Verdict.SPAM else min(max(self.points, UNSURE_POINTS), 4.9)
+        points = LEAST_SPAM_POINTS if verdict is Verdict.SPAM else min(max(self.points, UNSURE_POINTS), 4.9)
         return self._replace(verdict=verdict, points=points, restraint=why)
 
     def to_json(self, source: str) -> dict[str, Any]:

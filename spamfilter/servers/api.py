@@ -8,14 +8,13 @@ from werkzeug.exceptions import BadRequest
 
 from spamfilter.deciding.policy import may_reject
 from spamfilter.labels import Label
-from spamfilter.protocols import rspamd, stalwart
-from spamfilter.protocols.api import message_from, user_from
+from spamfilter.protocols import api, rspamd, stalwart
 from spamfilter.protocols.documents import read_object
 from spamfilter.servers import metrics
 from spamfilter.servers.access import refusal, require_access, require_token
-from spamfilter.servers.exchange import is_json, query_of, read_body, uploaded
+from spamfilter.servers.exchange import is_json, posted_mail, query_of, read_body
 from spamfilter.servers.service import current_service
-from spamfilter.users import user_of
+from spamfilter.users import SITE, user_of
 
 blueprint = Blueprint("api", __name__)
 
@@ -24,16 +23,21 @@ _LABELS = {"spam": Label.SPAM, "ham": Label.HAM, "forget": None}
 
 @blueprint.post("/v1/learn")
 def learn() -> dict[str, object]:
-    body, query = _lesson(), dict(query_of(request.environ))
-    name, user = query.get("label"), query.get("user")
-    if is_json(request.environ):
-        document = read_object(body)
-        name, user, raw = document.get("label", name), document.get("user", user), message_from(document)
-    else:
-        raw = uploaded(current_service(), body)
-    if not isinstance(name, str) or name not in _LABELS:
+    service, body = current_service(), _lesson()
+    fields = api.fields_of(
+        query_of(request.environ), read_object(body) if is_json(request.environ) else {}, api.TO_LEARN
+    )
+    raw = (
+        api.message_from(fields) if is_json(request.environ) else posted_mail(service, request.environ, body)
+    )
+    if not isinstance(name := fields.get("label"), str) or name not in _LABELS:
         raise BadRequest("Give a label: spam, ham or forget.")
-    return {"label": name, "changed": current_service().learn(raw, _LABELS[name], "http", user_from(user))}
+    user, *others = api.envelope_from(fields).recipients or [SITE]
+    if others:
+        raise BadRequest("A correction is one user's.")
+    raws = api.attached_to(raw) if api.is_on(fields, "attached") else [raw]
+    changed = [service.learn(each, _LABELS[name], "http", user) for each in raws]
+    return {"label": name, "changed": any(changed)}
 
 
 @blueprint.post("/learnspam", defaults={"label": Label.SPAM})
@@ -60,8 +64,9 @@ def ping() -> Response:
 
 @blueprint.get("/healthz")
 def health() -> dict[str, object]:
-    """Always 200: a service with a damaged model file still scores, and a restart would not."""
+    """200 if it can score: with a damaged model file it still can, and after a restart it could not."""
     active = (service := current_service()).filter
+    service.check()
     problem = service.problem
     public: dict[str, object] = {"status": "degraded" if problem else "ok", "model": active.model.id}
     rejecting = may_reject(active.model, service.config.reject_at)
@@ -72,7 +77,7 @@ def health() -> dict[str, object]:
 @blueprint.get("/metrics")
 def exposition() -> Response:
     require_access(current_service(), request.environ)
-    return Response(metrics.exposition(), content_type=metrics.CONTENT_TYPE)
+    return Response(current_service().metrics.exposition(), content_type=metrics.CONTENT_TYPE)
 
 
 @blueprint.get("/openapi.json")

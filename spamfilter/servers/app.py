@@ -7,13 +7,17 @@ from flask import Flask, Response, request
 from spamfilter.config import Config, load_config
 from spamfilter.servers import api, verdicts, webhooks
 from spamfilter.servers.exchange import Reply, error_reply
+from spamfilter.servers.metrics import Metrics
 from spamfilter.servers.page import views as page
 from spamfilter.servers.service import Service
+from spamfilter.servers.spare import Spare
 
 
-def create_app(config: Config | None = None, spare_model: str | None = None) -> Flask:
+def create_app(
+    config: Config | None = None, spare: Spare | None = None, metrics: Metrics | None = None
+) -> Flask:
     """Without a config, the environment and config.toml are read."""
-    service = Service(config or load_config(), spare_model)
+    service = Service(config or load_config(), spare, metrics)
     app = Flask("spamfilter", static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = service.config.max_bytes
     app.extensions["spamfilter"] = service

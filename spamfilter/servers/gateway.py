@@ -6,6 +6,7 @@ a thread. Here bodies are awaited on the event loop, within the limits of the in
 
 import asyncio
 import contextlib
+import copy
 import io
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -32,15 +33,20 @@ class _Unread(io.RawIOBase):
         self._reason = reason
 
     def readinto(self, buffer: object) -> NoReturn:
-        raise self._reason
+        # Raising our own copy would make a cycle, which keeps the reader's buffers until a full collection.
+        raise copy.copy(self._reason)
 
 
 class Gateway:
     def __init__(self, app: Flask, intake: Intake, scoring: ThreadPoolExecutor, waiting: ThreadPoolExecutor):
-        self._app: Any = app
-        self._service: Service = app.extensions["spamfilter"]
+        self.app: Any = app
         self._intake = intake
         self._scoring, self._waiting = scoring, waiting
+
+    @property
+    def _service(self) -> Service:
+        service: Service = self.app.extensions["spamfilter"]
+        return service
 
     async def handle(self, scope: Any, protocol: Any) -> None:
         task = asyncio.current_task()
@@ -48,7 +54,9 @@ class Gateway:
         slot = self._intake.enter(task.cancel)
         try:
             environ, reader = _environ(scope), protocol.reader()
-            body = await self._read(reader, slot, int(environ.get("CONTENT_LENGTH", 0)))
+            body = await self._read(
+                reader, slot, int(environ.get("CONTENT_LENGTH", 0)), scope.path == "/checkv2"
+            )
             slot.drop = None
             protocol.write_bytes(*await self._answer(environ, body))
             if isinstance(body, RequestEntityTooLarge):
@@ -62,16 +70,17 @@ class Gateway:
         finally:
             self._intake.leave(slot)
 
-    async def _read(self, reader: Any, slot: Slot, declared: int) -> bytes | HTTPException:
-        limit = self._service.config.max_bytes
-        body = io.BytesIO()
+    async def _read(self, reader: Any, slot: Slot, declared: int, may_cut: bool) -> bytes | HTTPException:
+        """With `may_cut`, a body past the limit comes as its start, one byte longer than the limit."""
+        limit, body, received = self._service.config.max_bytes, io.BytesIO(), 0
         try:
-            while max(declared, body.tell()) <= limit:
+            while may_cut or max(declared, received) <= limit:
                 piece, ended = await reader.read()
-                body.write(piece)
+                body.write(piece[: limit + 1 - body.tell()])
+                received += len(piece)
                 if not self._intake.hold(slot, body.tell()):
                     await asyncio.sleep(0)  # where being dropped cancels this task
-                if body.tell() <= limit and (ended or body.tell() == declared > 0):
+                if (may_cut or received <= limit) and (ended or received == declared > 0):
                     return body.getvalue()
         except asyncio.CancelledError:
             return RequestTimeout("The request came too slowly, or there was no room for it. Try again.")
@@ -92,7 +101,7 @@ class Gateway:
 
     def _call_app(self, environ: Environ) -> Reply:
         started: list[Any] = []
-        with contextlib.closing(self._app(environ, lambda *start: started.extend(start))) as pieces:
+        with contextlib.closing(self.app(environ, lambda *start: started.extend(start))) as pieces:
             return int(started[0][:3]), started[1], b"".join(pieces)
 
 

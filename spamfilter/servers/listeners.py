@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, cast
+from typing import cast
 
 from spamfilter.errors import ProtocolError
 from spamfilter.protocols import milter, spamd
@@ -18,7 +19,8 @@ from spamfilter.sources.loopback import is_local
 _MILTER_IDLE_SECONDS = 2 * 60 * 60
 
 
-class Shared(NamedTuple):
+@dataclass
+class Shared:
     """What the connections of one worker have in common."""
 
     service: Service
@@ -33,7 +35,10 @@ class Connection(asyncio.Protocol):
     def __init__(self, shared: Shared, intake: Intake) -> None:
         self._shared = shared
         self._intake = intake
-        self._service = shared.service
+
+    @property
+    def _service(self) -> Service:
+        return self._shared.service  # a reload replaces it
 
     @property
     def is_busy(self) -> bool:

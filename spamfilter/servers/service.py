@@ -1,6 +1,5 @@
 """What every front end shares: the one filter, the database, the log and the counters."""
 
-import contextlib
 import time
 import traceback
 from functools import cached_property
@@ -12,11 +11,12 @@ from spamfilter.config import Config
 from spamfilter.deciding import journal
 from spamfilter.deciding.decision import NO_ENVELOPE, Decision, Envelope
 from spamfilter.deciding.filter import Filter
-from spamfilter.errors import ConfigError, ModelError, ProtocolError, SpamFilterError
+from spamfilter.errors import ConfigError, ProtocolError, SpamFilterError
 from spamfilter.labels import Label
 from spamfilter.scoring.result import Stage
-from spamfilter.servers import metrics
 from spamfilter.servers.log import log
+from spamfilter.servers.metrics import Metrics
+from spamfilter.servers.spare import Spare
 from spamfilter.sources.formats import HEAD_BYTES, UNSUPPORTED, Kind, kind_of
 from spamfilter.sources.item import Mail
 from spamfilter.store import spool
@@ -27,17 +27,16 @@ if TYPE_CHECKING:
     from spamfilter.learning.kept import Kept
 
 UNEXPLAINED_FAULT = "The service failed; its log says where."
+# It takes every path that imports something on first use, which would otherwise stall a real request.
+_PROBE = b"From: a@b.co.uk\nSubject: =?utf-8?q?a?=\nContent-Type: text/html\n\n<p>Gr\xfc\xdfe aus K\xf6ln</p>"
 
 
 class Service:
-    """One for each worker process. Safe to use from several threads.
+    """One for each worker process. Safe to use from several threads."""
 
-    `spare_model` is a copy of the last good model, for a worker that starts beside a bad one.
-    """
-
-    def __init__(self, config: Config, spare_model: str | None = None) -> None:
-        self.config, self.token, self._spare_model = config, config.secret("token"), spare_model
-        self._filter = Filter(config, spare_model)
+    def __init__(self, config: Config, spare: Spare | None = None, metrics: Metrics | None = None) -> None:
+        self.config, self.token, self.metrics = config, config.secret("token"), metrics or Metrics()
+        self.spare, self._filter = spare, Filter(config, spare.load() if spare else None)
         self._state = (self._filter.model.id, self._filter.problem)
         self._is_noting = True
 
@@ -49,9 +48,8 @@ class Service:
         if (state := (active.model.id, active.problem)) != self._state:
             self._state = state
             log("model", model=active.model.id, path=active.path, problem=active.problem)
-            if self._spare_model and not active.problem:
-                with contextlib.suppress(ModelError):  # an older spare is no reason to fail a request
-                    active.model.save(self._spare_model)
+            if self.spare and not active.problem:
+                self.spare.keep(active.model)
         return active
 
     @cached_property
@@ -71,7 +69,7 @@ class Service:
         started = time.perf_counter()
         decision = self.filter.decide(raw, envelope, explain)
         result, seconds = decision.result, time.perf_counter() - started
-        metrics.count_verdict(via, result.verdict, seconds)
+        self.metrics.verdict(via, result.verdict, seconds)
         said = {
             "verdict": result.verdict,
             "points": result.points,
@@ -85,6 +83,10 @@ class Service:
         if self.config.uses_home:
             self._note(raw, envelope, decision, via)
         return decision
+
+    def check(self) -> None:
+        """Score a message that is neither counted nor noted."""
+        self.filter.decide(_PROBE, Envelope(("postmaster@localhost",)), explain=True)
 
     @property
     def problem(self) -> str | None:
@@ -124,13 +126,13 @@ class Service:
         from spamfilter.learning.teaching import learn
 
         changed = learn(self.kept.database, [Mail(via, raw, label)], user, via, self.filter.model) > 0
-        metrics.corrections.labels(via, label or "forget").inc()
+        self.metrics.correction(via, label or "forget")
         log("learned", via=via, label=label or "forget", changed=changed)
         return changed
 
     def fault(self, via: str, error: BaseException) -> None:
         """Log and count a failure of ours."""
-        metrics.faults.labels(via).inc()
+        self.metrics.fault(via)
         log("fault", via=via, error=describe_fault(error))
 
 

@@ -5,8 +5,8 @@ import os
 import resource
 import socket
 import tempfile
-from dataclasses import replace
 from functools import partial
+from multiprocessing.sharedctypes import RawArray, RawValue
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +18,16 @@ from granian.log import LogLevels
 from spamfilter.config import MEGABYTE, Config
 from spamfilter.deciding.active import Active
 from spamfilter.deciding.policy import HAM_TO_REJECT, may_reject
-from spamfilter.delivery.courier import courier_for
-from spamfilter.errors import ConfigError, SpamFilterError
+from spamfilter.errors import SpamFilterError
 from spamfilter.parallel import core_count
 from spamfilter.scoring.model import Model
+from spamfilter.servers import metrics
 from spamfilter.servers.addresses import BACKLOG, SOCKET_MODE, Address, address_of, listen, release
 from spamfilter.servers.intake import STOP_SECONDS
 from spamfilter.servers.log import log
+from spamfilter.servers.setup import addresses_of, checked, reloaded
+from spamfilter.servers.spare import Spare
 
-_SECRETS = ("token", "deliver", "webhook_secret", "mailgun_key")
 _OPEN_FILES = 65536
 # Left to itself, glibc keeps the memory of replaced models and large messages, in a heap for each thread.
 _MALLOC_SETTINGS = {
@@ -42,49 +43,67 @@ _LOG_TO_STDERR = {
 }
 
 
+class _Workers:
+    """What each worker is given as it starts, as things then stand. None of it is in a temporary file."""
+
+    def __init__(self, config: Config, listeners: dict[str, socket.socket], spare: Spare) -> None:
+        self._config, self._listeners, self._spare = config, listeners, spare
+        self._metrics, self._reloads = RawArray("b", metrics.SIZE), RawValue("q")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        shared = (self._metrics, self._reloads, self._reloads.value)
+        return partial, (
+            _load_worker,
+            self._config,
+            self._spare,
+            self._listeners,
+            os.getpid(),
+            *shared,
+        )
+
+    def reload(self, *_: object) -> None:
+        """In place of granian's own answer to SIGHUP, which would end the workers and their connections."""
+        try:
+            config, waiting = reloaded(self._config)
+        except (SpamFilterError, OSError) as error:
+            log("not reloaded", error=error)
+            return
+        vars(self._config).update(vars(config))  # the background work has this object too
+        self._reloads.value += 1
+        log("reloading", needs_restart=",".join(waiting) or None)
+
+
 def serve(config: Config) -> None:
     """Run until SIGTERM or SIGINT."""
-    # Read once, since a worker that is replaced may no longer find the files.
-    secrets: dict[str, Any] = {name: config.secret(name) for name in _SECRETS}
-    config, workers = replace(config, **secrets), config.workers or min(core_count(), 4)
-    given = {name: text for name in ("http", "spamd", "milter") if (text := getattr(config, name))}
-    addresses = {name: Address.parse(text) for name, text in (given or {"http": "127.0.0.1:8783"}).items()}
-    _check_exposure(config, addresses)
+    config, workers = checked(config), config.workers or min(core_count(), 4)
+    os.environ.update({**_MALLOC_SETTINGS, **os.environ})
+    spare = Spare(_first_model(config))
     with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="spamfilter-"))
-        os.environ.update({**_MALLOC_SETTINGS, **os.environ, "PROMETHEUS_MULTIPROC_DIR": folder})
-        spare = f"{folder}/spare.model"
-        _first_model(config).save(spare)
-        courier_for(config)  # fails here, not in each worker
         listeners = {}
-        for name, address in addresses.items():
+        for name, address in addresses_of(config).items():
             listeners[name] = listen(address)
             stack.callback(release, listeners[name])
         log("listening", **{name: address_of(each) for name, each in listeners.items()}, workers=workers)
-        # Granian needs an address even if nobody is to use it.
-        http = _hand_over(listeners.pop("http")) if "http" in listeners else Address(path=f"{folder}/http")
+        if "http" in listeners:
+            http = _hand_over(listeners.pop("http"))
+        else:  # granian needs an address even if nobody is to use it
+            folder = tempfile.TemporaryDirectory(prefix="spamfilter-", ignore_cleanup_errors=True)
+            http = Address(path=f"{stack.enter_context(folder)}/http")
         _raise_open_file_limit()
         if config.uses_home:
             # Workers import this module too, and must not pay for the database layer.
             from spamfilter.learning.refreshing import keeping_fresh
 
             stack.enter_context(
-                keeping_fresh(config, lambda line: log("refresh", text=line), STOP_SECONDS, serving=True)
+                keeping_fresh(config, lambda line: log("refresh", text=line), STOP_SECONDS, True)
             )
-        load = partial(_load_worker, config, spare, listeners, os.getpid())
+        server, loader = _server(config, http, workers), _Workers(config, listeners, spare)
+        server.signal_handler_reload = loader.reload
         try:
-            _server(config, http, workers).serve(target_loader=load, wrap_loader=False)
+            server.serve(target_loader=loader, wrap_loader=False)
         except SystemExit:
             raise SpamFilterError("a worker keeps failing, so the service has stopped") from None
     log("stopped")
-
-
-def _check_exposure(config: Config, addresses: dict[str, Address]) -> None:
-    for name, address in addresses.items():
-        if address.is_local or config.allow or (name == "http" and config.token):
-            continue
-        guard = "a token (--token-file or SPAMFILTER_TOKEN), or " if name == "http" else ""
-        raise ConfigError(f"--{name} {address} is open to other hosts, so it needs {guard}--allow NETWORK")
 
 
 def _first_model(config: Config) -> Model:

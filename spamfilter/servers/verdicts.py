@@ -4,9 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from werkzeug.exceptions import BadRequest
-
-from spamfilter.deciding.decision import NO_ENVELOPE
+from spamfilter.errors import ProtocolError
 from spamfilter.protocols import api, rspamd
 from spamfilter.protocols.documents import read_object
 from spamfilter.servers.access import require_access
@@ -16,45 +14,49 @@ from spamfilter.servers.exchange import (
     Reply,
     error_reply,
     is_json,
+    posted_mail,
     query_of,
     read_body,
-    uploaded,
 )
+from spamfilter.servers.log import log
 from spamfilter.servers.service import Service
 
-_SWITCH = {"": True, "1": True, "true": True, "0": False, "false": False}
 
-
-def _score(service: Service, environ: Environ, body: bytes) -> dict[str, object]:
+def _score(service: Service, environ: Environ) -> dict[str, object]:
     def scored(raw: bytes, source: str = "request") -> dict[str, object]:
-        return service.decide(raw, "http", envelope, bool(explain)).result.to_json(source)
+        return service.decide(raw, "http", envelope, explain).result.to_json(source)
 
-    query = query_of(environ)
-    document = read_object(body) if is_json(environ) else {}
-    envelope = api.envelope_from(query, document) if query or document else NO_ENVELOPE
-    if (explain := _SWITCH.get(dict(query).get("explain", "0").lower())) is None:
-        raise BadRequest("explain must be true or false.")
-    explain = explain or document.get("explain") is True
-    if not is_json(environ):
-        return scored(uploaded(service, body))
-    if (batch := api.batch_from(document)) is None:
-        return scored(api.message_from(document))
+    body, has_json = read_body(service, environ), is_json(environ)
+    fields = api.fields_of(query_of(environ), read_object(body) if has_json else {}, api.TO_SCORE)
+    envelope, explain = api.envelope_from(fields), api.is_on(fields, "explain")
+    if (batch := api.batch_from(fields)) is None:
+        raw = api.message_from(fields) if has_json else posted_mail(service, environ, body)
+        if not api.is_on(fields, "attached"):
+            return scored(raw)
+        batch = api.attached_to(raw)
     return {"results": [scored(raw, f"request#{number}") for number, raw in enumerate(batch, 1)]}
 
 
-def _check(service: Service, environ: Environ, body: bytes) -> dict[str, object]:
-    raw = rspamd.message_from(body, service.config.max_bytes)
+def _check(service: Service, environ: Environ) -> dict[str, object]:
+    """Rspamd's clients deliver mail as it came on any error, forged verdicts and all. So we give none."""
+    limit, body = service.config.max_bytes, read_body(service, environ, may_cut=True)
     envelope = rspamd.envelope_from(lambda name: environ.get(f"HTTP_{name.upper().replace('-', '_')}"))
-    return rspamd.check_reply(raw, service.decide(raw, "rspamd", envelope, explain=True))
+    try:
+        raw = rspamd.message_from(body, limit)
+    except ProtocolError as error:
+        log("refused", via="rspamd", reason=error)
+        return rspamd.check_reply(b"", None)
+    envelope = envelope._replace(whole=len(raw) <= limit)
+    return rspamd.check_reply(raw, service.try_to_decide(raw[:limit], "rspamd", envelope, explain=True))
 
 
-ROUTES: dict[str, Callable[[Service, Environ, bytes], Any]] = {"/v1/score": _score, "/checkv2": _check}
+ROUTES: dict[str, Callable[[Service, Environ], Any]] = {"/v1/score": _score, "/checkv2": _check}
 
 
 def answer(service: Service, path: str, environ: Environ) -> Reply:
     try:
         require_access(service, environ)
-        document = ROUTES[path](service, environ, read_body(service, environ))
+        document = ROUTES[path](service, environ)
         return 200, JSON, json.dumps(document).encode() + b"\n"
     except Exception as error:
         return error_reply(service, error)

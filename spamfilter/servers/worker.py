@@ -8,36 +8,49 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 from spamfilter.config import MEGABYTE, Config
+from spamfilter.errors import SpamFilterError
 from spamfilter.servers.addresses import BACKLOG
 from spamfilter.servers.app import create_app
 from spamfilter.servers.gateway import Gateway
 from spamfilter.servers.intake import STOP_SECONDS, Intake
 from spamfilter.servers.listeners import CONNECTIONS, Shared
 from spamfilter.servers.log import log
+from spamfilter.servers.metrics import Metrics
+from spamfilter.servers.setup import reloaded
+from spamfilter.servers.spare import Spare
 
 _SCORING_THREADS = 4
 _WAITING_THREADS = 8
-# It takes every path that imports something on first use, which would otherwise stall a real request.
-_WARM_UP = (
-    b"From: a@b.co.uk\nSubject: =?utf-8?q?a?=\nContent-Type: text/html\n\n<p>Gr\xfc\xdfe aus K\xf6ln</p>"
-)
 
 
 class Worker:
     """An application in granian's RSGI interface."""
 
     def __init__(
-        self, config: Config, spare: str, listeners: dict[str, socket.socket], supervisor: int
+        self,
+        config: Config,
+        spare: Spare,
+        listeners: dict[str, socket.socket],
+        supervisor: int,
+        metrics: Any,
+        reloads: Any,
+        reloads_seen: int,
     ) -> None:
-        app = create_app(config, spare)
-        app.extensions["spamfilter"].filter.decide(_WARM_UP, explain=True)
+        signal.signal(
+            signal.SIGHUP, signal.SIG_IGN
+        )  # the supervisor's business, even if all of us are sent it
+        app = create_app(config, spare, Metrics(metrics))
+        app.extensions["spamfilter"].check()
         room = max(4 * config.max_bytes, 64 * MEGABYTE)
         self._intakes = {name: Intake(room, config.timeout) for name in ("http", *listeners)}
         scoring, waiting = ThreadPoolExecutor(_SCORING_THREADS), ThreadPoolExecutor(_WAITING_THREADS)
-        self.__rsgi__ = Gateway(app, self._intakes["http"], scoring, waiting).handle
+        self._gateway = Gateway(app, self._intakes["http"], scoring, waiting)
+        self.__rsgi__ = self._gateway.handle
         self._shared = Shared(app.extensions["spamfilter"], scoring, waiting, set())
+        self._reloads, self._reloads_seen = reloads, reloads_seen
         self._listeners = listeners
         self._supervisor = supervisor
         self._loop = asyncio.get_event_loop()
@@ -65,9 +78,22 @@ class Worker:
             if not any(connection.is_busy for connection in self._shared.connections):
                 return
 
+    def _reload(self) -> None:
+        old = self._shared.service
+        try:
+            self._gateway.app = create_app(reloaded(old.config)[0], old.spare, old.metrics)
+        except (SpamFilterError, OSError) as error:
+            log("not reloaded", worker=os.getpid(), error=error)
+            return
+        self._shared.service = self._gateway.app.extensions["spamfilter"]
+        log("reloaded", worker=os.getpid())
+
     def _tick(self) -> None:
         self._loop.call_later(1, self._tick)
         for intake in self._intakes.values():
             intake.drop_overdue()
+        if self._reloads_seen != self._reloads.value:
+            self._reloads_seen = self._reloads.value
+            self._reload()
         if os.getppid() != self._supervisor:
             os.kill(os.getpid(), signal.SIGTERM)  # an orphan would keep the ports from the next service

@@ -31,6 +31,7 @@ MAX_EXPANSION = 100
 MAX_MEMBERS = 2_000_000
 MAX_NESTING = 4
 
+_FREE_TABLE_BYTES, _MAX_TABLE_EXPANSION = 16 << 20, 50
 _HELD_BYTES = 128 << 20
 _TRIAL_BYTES = 4 << 20
 _BLOCK_BYTES = 1 << 20
@@ -80,11 +81,19 @@ class Allowance:
                 " unpack it if you trust it"
             )
 
-    def is_exceeded(self, free_bytes: int) -> bool:
+    def check_table(self) -> None:
+        """A table is held whole, at many times its size, so it may expand less than mail does."""
+        if self.is_exceeded(_FREE_TABLE_BYTES, _MAX_TABLE_EXPANSION):
+            raise LimitError(
+                f"the table expands past the limit of {_FREE_TABLE_BYTES >> 20} MB plus "
+                f"{_MAX_TABLE_EXPANSION} times its size; unpack it or save it as CSV if you trust it"
+            )
+
+    def is_exceeded(self, free_bytes: int, expansion: int = MAX_EXPANSION) -> bool:
         if self._expanded <= free_bytes:
             return False
         self._consumed = max(self._consumed, self._file.tell())
-        return self._expanded > free_bytes + MAX_EXPANSION * self._consumed
+        return self._expanded > free_bytes + expansion * self._consumed
 
 
 class _Unpacked(io.RawIOBase):

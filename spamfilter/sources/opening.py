@@ -153,8 +153,12 @@ class Opener:
             if file.allowance is None and stream.seekable():
                 grids.check_size(stream.seek(0, io.SEEK_END))
                 stream.seek(len(head))
-            data = head + stream.read(grids.MAX_TABLE_BYTES)
-            return self._tables([grids.text_grid(data, options.encoding)], file)
+            data = io.BytesIO()
+            for block in itertools.chain([head], iter(lambda: stream.read(1 << 20), b"")):
+                grids.check_size(data.tell() + data.write(block))
+                if file.allowance:
+                    file.allowance.check_table()
+            return self._tables([grids.text_grid(data.getvalue(), options.encoding)], file)
         return self._single(_message(head, stream, file), file)
 
     def _single(self, raw: bytes, file: _File) -> Iterable[Mail]:
@@ -204,15 +208,16 @@ class Opener:
             return self._contents(archives.decompress(kind, stream, allowance), inner._replace(name=name))
         archive = archives.Archive(kind, stream, file.source, allowance, packed=bool(file.nesting))
         if "[Content_Types].xml" in archive:
-            return self._office_file(archive, file)
+            return self._office_file(archive, file, allowance)
         files = Walk(archive, self._tally, self._labelled).files("", "", self._inside(file))
         return self._files(archive, archive.in_reading_order(files), allowance, inner.nesting)
 
-    def _office_file(self, archive: "Archive", file: _File) -> Iterable[Mail]:
+    def _office_file(self, archive: "Archive", file: _File, allowance: "Allowance") -> Iterable[Mail]:
         if "xl/workbook.xml" in archive and not file.place.among_mailboxes:
             from spamfilter.sources.tables import grids
 
             grids.check_size(archive.size)
+            allowance.check_table()
             return self._tables(grids.workbook_grids(archive.file), file)
         if file.named:
             raise SourceError("this is an Office document, not mail or an .xlsx table")

@@ -1,12 +1,14 @@
 """The corrections as scoring reads them: a header, then records of one size, oldest first.
 
-A correction is appended, so its cost does not grow with the file. A record cut short by a crash was never
-acknowledged, and is ignored. Forgetting changes the database's epoch, and the file is then written anew.
+A correction is appended, and then counted in the header with its checksum. What lies past the count was
+never acknowledged, and is ignored. Forgetting changes the database's epoch, and rewrites the file.
 The header names the version of the features under which the fingerprints were taken.
 """
 
+import contextlib
 import os
 import struct
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -38,20 +40,25 @@ _PEOPLE = [
 RECORD = np.dtype(_FIRST_RECORD.descr + _PEOPLE)
 Records = NDArray[np.void]
 
-_HEADER = struct.Struct("<8sHHQ")
 _MAGIC = b"SFCORREC"
-_FIRST_HEADER = struct.pack("<8sHH", _MAGIC, 1, _FIRST_RECORD.itemsize)
+_START = struct.Struct("<8sHHQ")  # the magic, the version of the features, the size of a record, the epoch
+_TALLY = struct.Struct("<II")  # how many records, and the CRC of the start and of them
+_HEADER_SIZE = _START.size + _TALLY.size
+_FIRST_START = struct.pack("<8sHH", _MAGIC, 1, _FIRST_RECORD.itemsize)  # the first release had no tally
 
 
-class Position(NamedTuple):
-    """How far the file has followed the database."""
+class Contents(NamedTuple):
+    records: Records
+    features_version: int = RECIPE.version
+    epoch: int = 0  # of the database that it follows
+    can_append: bool = False
 
-    epoch: int
-    revision: int
+    @property
+    def revision(self) -> int:
+        return int(self.records["revision"][-1]) if len(self.records) else 0
 
 
-def read(home: Home) -> tuple[Records, int]:
-    """The records, and the version of their features."""
+def read(home: Home) -> Contents:
     try:
         with open(home.corrections, "rb") as file:
             data = file.read()
@@ -59,56 +66,43 @@ def read(home: Home) -> tuple[Records, int]:
         data = b""
     except OSError as error:
         raise HomeError(f"cannot read {home.corrections}: {error.strerror}") from error
-    if not data:
-        return np.empty(0, RECORD), RECIPE.version
-    if data.startswith(_FIRST_HEADER) and len(data) >= _HEADER.size:
-        first = np.frombuffer(
-            data, _FIRST_RECORD, (len(data) - _HEADER.size) // _FIRST_RECORD.itemsize, _HEADER.size
-        )
-        records = np.zeros(len(first), RECORD)
-        records[list(_FIRST_RECORD.names or ())] = first
-        return records, 1
-    if _epoch(data) is None:
-        raise HomeError(
-            f"{home.corrections} is damaged or from another release; `spamfilter models sync` writes it again"
-        )
-    return np.frombuffer(data, RECORD, _whole_records(len(data)), _HEADER.size), _HEADER.unpack_from(data)[1]
-
-
-def position(home: Home) -> Position | None:
-    """None if the file is absent, empty or damaged."""
-    try:
-        with open(home.corrections, "rb") as file:
-            epoch = _epoch(file.read(_HEADER.size))
-            if epoch is None:
-                return None
-            count = _whole_records(os.fstat(file.fileno()).st_size)
-            if not count:
-                return Position(epoch, 0)
-            file.seek(_HEADER.size + (count - 1) * RECORD.itemsize)
-            return Position(epoch, int(np.frombuffer(file.read(RECORD.itemsize), RECORD)["revision"][0]))
-    except FileNotFoundError:
-        return None
+    # Training leaves at least a header.
+    if not data and not (
+        os.path.exists(home.model) and any(map(os.path.exists, (home.database, home.shared_mark)))
+    ):
+        return Contents(np.empty(0, RECORD))
+    with contextlib.suppress(struct.error, ValueError):
+        magic, version, size, epoch = _START.unpack_from(data)
+        if data.startswith(_FIRST_START):
+            first = np.frombuffer(data, _FIRST_RECORD, (len(data) - _START.size) // size, _START.size)
+            records = np.zeros(len(first), RECORD)
+            records[list(_FIRST_RECORD.names or ())] = first
+            return Contents(records, version, epoch)
+        count, checksum = _TALLY.unpack_from(data, _START.size)
+        records = np.frombuffer(data, RECORD, count, _HEADER_SIZE)
+        if (magic, size, checksum) == (
+            _MAGIC,
+            RECORD.itemsize,
+            zlib.crc32(records.data, zlib.crc32(data[: _START.size])),
+        ):
+            return Contents(records, version, epoch, can_append=True)
+    raise HomeError(
+        f"{home.corrections} is damaged or from another release; `spamfilter models sync` writes it again"
+    )
 
 
 def rewrite(home: Home, epoch: int, features_version: int, records: bytes) -> None:
-    home.write(home.corrections, _HEADER.pack(_MAGIC, features_version, RECORD.itemsize, epoch) + records)
+    start = _START.pack(_MAGIC, features_version, RECORD.itemsize, epoch)
+    tally = _TALLY.pack(len(records) // RECORD.itemsize, zlib.crc32(start + records))
+    home.write(home.corrections, start + tally + records)
 
 
 def append(home: Home, records: bytes) -> None:
     with open(home.corrections, "r+b") as file:
-        file.seek(_HEADER.size + _whole_records(os.fstat(file.fileno()).st_size) * RECORD.itemsize)
-        file.write(records)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _epoch(data: bytes) -> int | None:
-    if len(data) < _HEADER.size:
-        return None
-    magic, _, record_size, epoch = _HEADER.unpack_from(data)
-    return int(epoch) if (magic, record_size) == (_MAGIC, RECORD.itemsize) else None
-
-
-def _whole_records(size: int) -> int:
-    return (size - _HEADER.size) // RECORD.itemsize
+        count, checksum = _TALLY.unpack_from(file.read(_HEADER_SIZE), _START.size)
+        tally = _TALLY.pack(count + len(records) // RECORD.itemsize, zlib.crc32(records, checksum))
+        for place, data in ((_HEADER_SIZE + count * RECORD.itemsize, records), (_START.size, tally)):
+            file.seek(place)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())

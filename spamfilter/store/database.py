@@ -4,13 +4,14 @@ import contextlib
 import os
 import weakref
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
 from spamfilter.config import Config
 from spamfilter.features.recipe import RECIPE
-from spamfilter.store import notes, schema
+from spamfilter.store import corrections_file, notes, schema
 from spamfilter.store.home import Home, HomeError, file_version
 
 URL_VARIABLE = "SPAMFILTER_DATABASE"
@@ -46,11 +47,12 @@ def set_state(connection: sa.Connection, **values: object) -> None:
 class Database:
     """Connects, and creates what is missing, on first use. Safe between threads, but not across a fork."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, may_be_new: bool = False) -> None:
+        self._may_be_new = may_be_new
         self.config, url = config, config.secret("database")
         self.home = home = Home(config.home)
         self.is_shared = bool(url)
-        self._engine = _postgresql(url) if url else _sqlite(home.database)
+        self._engine = _postgresql(url) if url else _sqlite(home)
         self.name = (
             self._engine.url.set(drivername="postgresql", query={}).render_as_string()
             if url
@@ -65,9 +67,12 @@ class Database:
             return True
         if not self.is_shared:
             self._refuse_a_second_record()
-            return file_version(self.home.database) is not None
-        with self._connect() as connection:
-            return sa.inspect(connection).has_table(schema.version.name)
+        if found := self.is_shared or file_version(self.home.database) is not None:
+            with self._connect() as connection:
+                found = _revision(connection) is not None
+        if not found:
+            self._refuse_to_start_again()
+        return found
 
     def read(self, query: Callable[[sa.Connection], _Found], if_no_home: _Found) -> _Found:
         if not self.exists():
@@ -139,17 +144,21 @@ class Database:
             return
         self.home.create()
         with self.home.publishing():
-            if not self.is_shared:
-                self._refuse_a_second_record()
-                self.home.touch(self.home.database)
+            if not self.exists():
+                if not os.path.exists(self.home.corrections):
+                    corrections_file.rewrite(self.home, 0, RECIPE.version, b"")
+                if not self.is_shared:
+                    self.home.touch(self.home.database)
             with self._connect() as connection:
                 if _revision(connection) != schema.REVISION:
                     self._migrate(connection)
-            if self.is_shared:
+            if self.is_shared and self.home.is_writable:
                 self.home.touch(self.home.shared_mark)
         self._ready = True
 
     def _migrate(self, connection: sa.Connection) -> None:
+        if not (self.is_shared or self.home.is_writable):
+            raise HomeError(f"{self.name} needs upgrading: run `spamfilter models sync` as its owner")
         if self.is_shared:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
         else:
@@ -174,6 +183,23 @@ class Database:
                 f"or delete {self.home.shared_mark} to use SQLite"
             )
 
+    def _refuse_to_start_again(self) -> None:
+        """An empty database would be copied over the only corrections and rules that are left."""
+        home = self.home
+        is_leaving_sqlite = (
+            self.is_shared and os.path.exists(home.database) and not os.path.exists(home.shared_mark)
+        )
+        if self._may_be_new or is_leaving_sqlite:
+            return
+        copies = [
+            path for path in (home.corrections, home.rules, home.correspondents) if os.path.exists(path)
+        ]
+        if copies and (copies != [home.corrections] or corrections_file.read(home).epoch):
+            raise HomeError(
+                f"the database {self.name} is missing or empty, but the home has had one. Put it back, or "
+                f"use `spamfilter import`. To start anew, delete {' and '.join(copies)}"
+            )
+
 
 def _revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table(schema.version.name):
@@ -181,9 +207,13 @@ def _revision(connection: sa.Connection) -> str | None:
     return connection.scalar(sa.select(schema.version))
 
 
-def _sqlite(path: str) -> sa.Engine:
+def _sqlite(home: Home) -> sa.Engine:
+    url = sa.URL.create("sqlite", database=home.database)
+    # Even a reader of a write-ahead log makes files, unless it is told that nobody is writing.
+    if os.path.exists(home.database) and not (home.is_writable or os.path.exists(f"{home.database}-wal")):
+        url = url.set(database=Path(home.database).as_uri(), query={"immutable": "1", "uri": "true"})
     engine = sa.create_engine(
-        sa.URL.create("sqlite", database=path),
+        url,
         connect_args={"timeout": _SQLITE_WAIT_SECONDS},
         hide_parameters=True,
         max_overflow=-1,

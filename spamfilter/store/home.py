@@ -33,7 +33,6 @@ class Home:
 
     def create(self) -> None:
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
-        self.touch(self.corrections)
 
     def touch(self, path: str) -> None:
         if not os.path.exists(path):

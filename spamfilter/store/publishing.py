@@ -68,9 +68,10 @@ def publish_people(database: Database) -> None:
 
 def _rows_to_append(connection: Connection, state: State, home: Home) -> list[Correction] | None:
     """None if appending cannot put the file right."""
-    position = corrections_file.position(home)
-    if position and position.epoch == state.epoch and position.revision <= state.revision:
-        return corrections.find(connection, after=position.revision)
+    with contextlib.suppress(HomeError):
+        found = corrections_file.read(home)
+        if found.can_append and found.epoch == state.epoch and found.revision <= state.revision:
+            return corrections.find(connection, after=found.revision)
     return None
 
 

@@ -16,7 +16,7 @@ from spamfilter.store.home import Home, HomeError
 
 MAX_BYTES = 256 << 20
 _OVERDUE_SECONDS = 30
-_ATTEMPTS = 5
+_ATTEMPTS = 100
 
 
 def append(home: Home, line: bytes) -> None:
@@ -59,7 +59,8 @@ def _appended(home: Home, line: bytes) -> bool:
         descriptor = os.open(home.spool, os.O_WRONLY | os.O_APPEND)
     except FileNotFoundError:
         home.create()
-        home.touch(home.spool)
+        with contextlib.suppress(FileNotFoundError):  # a reader has taken the new one already
+            home.touch(home.spool)
         return False
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from spamfilter import Model
 from spamfilter.errors import ModelError
 from spamfilter.labels import Label
 from spamfilter.store.home import HomeError
@@ -48,9 +49,9 @@ def test_a_spoilt_model_leaves_the_old_one_serving(home, spoil):
     assert active.problem is None
 
 
-def test_a_truncated_model_is_an_error_at_the_start_unless_there_is_a_spare(home, tmp_path):
+def test_a_truncated_model_is_an_error_at_the_start_unless_there_is_a_spare(home):
     copy_trained(home)
-    spare = str(shutil.copy(home / "active.model", tmp_path))
+    spare = Model.load(home / "active.model")
     os.truncate(home / "active.model", 1000)
     with pytest.raises(ModelError):
         Scoring()

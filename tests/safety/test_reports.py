@@ -70,7 +70,7 @@ def test_a_repeat_is_caught_if_the_model_leaned_that_way_but_is_not_rejected(adm
     admin.learn(message(f"{text} ref 1"), Label.SPAM)
     for _ in ("at once", "after a refit"):
         result, reject, *_ = judged(message(f"{text} ref 2"))
-        assert (result.verdict, result.points, reject) == (Verdict.SPAM, 5.0, False)
+        assert (result.verdict, result.points, reject) == (Verdict.SPAM, 5.1, False)
         refit(home)
 
 

@@ -131,7 +131,9 @@ def test_rejection_needs_a_level_a_tuned_model_and_the_whole_message(
     decisive(sample_model, own_ham).save(tmp_path / "model")
     app = client(model=str(tmp_path / "model"), reject_at=reject_at)
     decide = app.application.extensions["spamfilter"].decide
-    assert decide(SPAM, "test", Envelope(whole=whole)).reject == rejects and not decide(HAM, "test").reject
+    assert (
+        decide(SPAM, "milter", Envelope(whole=whole)).reject == rejects and not decide(HAM, "milter").reject
+    )
     assert app.post("/checkv2", data=SPAM).json["action"] == (
         "reject" if rejects or not whole else "add header"
     )

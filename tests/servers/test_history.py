@@ -143,4 +143,5 @@ def test_the_spool_loses_and_repeats_nothing_while_it_is_emptied(home):
         while not writes[-1].done():
             take()
     take()
+    assert not any(write.result() for write in writes)
     assert sorted(map(int, lines)) == list(range(2000))

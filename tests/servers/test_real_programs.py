@@ -186,10 +186,13 @@ def test_filing_by_filter(decisive_model, tmp_path, program, title):
     assert not list(inbox.glob("**/new/*"))
 
 
-def test_sieve_files_only_spam(cli, decisive_model, open_folder):
+@pytest.mark.parametrize("script", ["/etc/dovecot/sieve/junk.sieve", "Stalwart's Sieve script"])
+def test_sieve_files_only_spam(cli, decisive_model, open_folder, script):
     require("sieve-test")
-    (open_folder / "junk.sieve").write_text(recipe("/etc/dovecot/sieve/junk.sieve"))
-    (open_folder / "dovecot.conf").write_text(f"mail_location = maildir:{open_folder}/box\n")
+    (open_folder / "junk.sieve").write_text(recipe(script))
+    (open_folder / "dovecot.conf").write_text(
+        f"mail_location = maildir:{open_folder}/box\nplugin {{\nsieve_extensions = +special-use\n}}\n"
+    )
     for raw, folder in ((SPAM, b"Junk"), (HAM, b"INBOX")):
         (open_folder / "mail").write_bytes(cli("filter", "--model", decisive_model, stdin=raw).stdout)
         command = ("sieve-test", "-c", "dovecot.conf", "junk.sieve", "mail")

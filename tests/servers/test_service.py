@@ -16,7 +16,7 @@ from spamfilter.protocols.milter import packet
 from tests.attachments import attachment, pdf, under
 from tests.conftest import SAMPLES
 from tests.running import is_listening, serving, wait_for
-from tests.servers.serving import BEARER, HAM, SPAM, TOKEN, decisive
+from tests.servers.serving import BEARER, FORGERY, HAM, SPAM, TOKEN, decisive
 from tests.wire import (
     POSTFIX_OFFER,
     ask_milter,
@@ -110,7 +110,9 @@ def test_metrics_are_summed_over_workers_and_the_log_has_no_mail_or_token(servic
 def test_a_message_over_the_limit_is_scored_from_its_start_or_deferred(service):
     huge = SPAM + PADDING * 400_000
     assert service.request("POST", "/v1/score", huge, BEARER)[0] == 413
-    assert service.request("POST", "/checkv2", iter([huge]), BEARER)[0] == 413
+    for body in (FORGERY + huge, iter([FORGERY + huge])):
+        answer = service.json("POST", "/checkv2", body)
+        assert answer["score"] >= 2 and "x-spam-flag" in answer["milter"]["remove_headers"]
     assert "X-Spamfilter-Model" in inserted_headers(ask_milter(service.milter, huge))
     assert b"Spam: " in exchange(service.spamd, spamd_request("CHECK", huge))
     assert exchange(service.spamd, spamd_request("PROCESS", huge)).startswith(b"SPAMD/1.0 76 ")
