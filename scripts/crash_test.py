@@ -121,7 +121,7 @@ class Trial:
         active, raw = Filter(load_config(home=self.home)), self._ham[0]
         for _ in range(50):
             self.noted.append(queue_id := str(next(self._numbers)))
-            journal.note(raw, Envelope(queue_id=queue_id), active.decide(raw), "http", active.config)
+            journal.note(raw, Envelope(queue_id=queue_id), active.decide(raw), "http", active)
         return self.run(["history"], **blow)
 
     def train(self, **blow):

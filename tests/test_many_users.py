@@ -111,6 +111,7 @@ def test_a_week(new_database, home, tmp_path, cli):
             a_bulk_move_harms_nobody_else_and_is_undone(office, cli)
         service.process.terminate()
         service.process.wait()
+    assert sum(day["spam"] for day in json.loads(cli("status", "--json").out)["traffic"]["days"]) == 6
     a_user_is_erased(home, cli)
     the_home_is_restored(tmp_path, new_database, cli)
 

@@ -21,14 +21,14 @@ class Active:
     """A file that cannot be read at the start is an error, unless `spare` is a model to use meanwhile."""
 
     def __init__(self, config: Config, spare: Model | None = None) -> None:
-        self.config, self._home = config, Home(config.home)
+        self.config, self.home = config, Home(config.home)
         self.problem: str | None = None
         self.fingerprints: Fingerprints | None = None
         self.rules: Rules | None = None
         self.correspondents: Correspondents | None = None
-        self._wanted = self.path = os.path.abspath(config.model or self._home.model)
+        self._wanted = self.path = os.path.abspath(config.model or self.home.model)
         self._model_problem: str | None = None
-        home, self._versions = self._home, dict[str, object]()
+        home, self._versions = self.home, dict[str, object]()
         loaders = {
             home.corrections: self._load_corrections,
             home.rules: self._load_rules,
@@ -77,7 +77,7 @@ class Active:
             self._versions[path] = version
 
     def _load_corrections(self) -> None:
-        records, features_version, *_ = corrections_file.read(self._home)
+        records, features_version, *_ = corrections_file.read(self.home)
         if not len(records):
             self.fingerprints = None
             return
@@ -86,9 +86,9 @@ class Active:
         self.fingerprints = Fingerprints(records, features_version)
 
     def _load_rules(self) -> None:
-        _, arrays = indexes.read(self._home.rules)
+        _, arrays = indexes.read(self.home.rules)
         self.rules = Rules(arrays) if len(arrays.get("keys", ())) else None
 
     def _load_correspondents(self) -> None:
-        _, arrays = indexes.read(self._home.correspondents)
+        _, arrays = indexes.read(self.home.correspondents)
         self.correspondents = Correspondents(arrays) if arrays else None

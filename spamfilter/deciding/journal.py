@@ -6,11 +6,11 @@ import time
 from typing import Any
 
 from spamfilter.config import Config
+from spamfilter.deciding.active import Active
 from spamfilter.deciding.correspondents import message_ids
 from spamfilter.deciding.decision import Decision, Envelope
 from spamfilter.mail.sent import Sent, as_sent
 from spamfilter.store import spool
-from spamfilter.store.home import Home
 from spamfilter.users import key_of
 
 DAY = 24 * 3600
@@ -19,8 +19,8 @@ _REPLY_DAYS = 60
 _LONGEST = 320
 
 
-def note(raw: bytes, envelope: Envelope, decision: Decision, via: str, config: Config) -> None:
-    line: dict[str, Any] = {}
+def note(raw: bytes, envelope: Envelope, decision: Decision, via: str, active: Active) -> None:
+    config, line = active.config, dict[str, Any]()
     if envelope.login and (sent := as_sent(raw, envelope.sender, envelope.recipients)):
         line["correspondents"] = correspondents_in(sent, config)
     if config.history_days and (message := decision.message):
@@ -44,7 +44,7 @@ def note(raw: bytes, envelope: Envelope, decision: Decision, via: str, config: C
         if config.history_text and envelope.whole and len(raw) <= MAX_TEXT_BYTES and not envelope.login:
             line["raw"] = base64.b64encode(raw).decode()
     if line:
-        spool.append(Home(config.home), json.dumps(line).encode())
+        spool.append(active.home, json.dumps(line).encode())
 
 
 def correspondents_in(sent: Sent, config: Config) -> list[tuple[int, int, int]]:

@@ -37,7 +37,7 @@ def standings(connection: Connection) -> dict[int, Standing]:
         if not (each.is_spam and record["origin"] == Origin.FORGED):
             votes.append(_vote(each, int(record["author"])))
         elif each.user == SITE:
-            del known[each.message]  # the model would hold it against the real sender
+            known.pop(each.message, None)  # the model would hold it against the real sender
     quotas = {
         label: max(_LEAST_QUOTA, int(_QUOTA_SHARE * sum(each.label is label for each in known.values())))
         for label in Label

@@ -56,22 +56,32 @@ class Neighbours(NamedTuple):
         if say <= 0 or not len(sample := _sample(vector)):
             return NO_OPINION
         ham, spam = (
-            np.partition(each, -recipe.nearest)[-recipe.nearest :].tolist()
-            for each in self._cosines(sample, scorer.squared_scales(sample))
+            _highest(each, recipe.nearest) for each in self._cosines(sample, scorer.squared_scales(sample))
         )
         weight = (recipe.near_spam_weight * sum(spam) - recipe.near_ham_weight * sum(ham)) / recipe.nearest
         return Opinion(say * weight, sum(cosine > _ALIKE for cosine in (spam if weight > 0 else ham)))
 
     def _cosines(self, sample: Hashes, squares: NDArray[np.float32]) -> tuple[NDArray[np.float64], ...]:
         cells, ham, spam = self
-        first_cells = sample << _ROW_BITS
-        ends = cells.searchsorted(first_cells | _LAST_ROW, "right")
-        counts = ends - cells.searchsorted(first_cells)
+        # In one ascending pass, each search starts from the last and stays in the processor's cache.
+        bounds = (sample << _ROW_BITS).repeat(2)
+        bounds[1::2] |= _LAST_ROW  # no message has that row
+        starts, ends = cells.searchsorted(bounds).reshape(-1, 2).T
+        counts = ends - starts
         places = (ends - counts.cumsum()).repeat(counts)
         places += np.arange(len(places))
         shares = squares / (np.sqrt(squares.sum()) or 1)
         products = np.bincount(cells.take(places) & _LAST_ROW, shares.repeat(counts), len(ham) + len(spam))
         return products[: len(ham)] / ham, products[len(ham) :] / spam
+
+
+def _highest(cosines: NDArray[np.float64], count: int) -> list[float]:
+    """Empties their places. Partitioning is slow where most values are 0."""
+    highest = []
+    for _ in range(count):
+        highest.append(float(cosines[row := cosines.argmax()]))
+        cosines[row] = 0
+    return highest
 
 
 def _sample(vector: Vector) -> Hashes:

@@ -18,7 +18,7 @@ from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 
 from spamfilter.servers import verdicts
 from spamfilter.servers.exchange import Environ, Reply, is_json
-from spamfilter.servers.intake import SMALL_BYTES, Intake, Slot
+from spamfilter.servers.intake import Intake, Slot, is_quick
 from spamfilter.servers.service import Service
 from spamfilter.sources.formats import STORED_STARTS
 
@@ -93,8 +93,8 @@ class Gateway:
         path = environ["PATH_INFO"]
         if isinstance(body, bytes):
             environ["CONTENT_LENGTH"] = str(len(body))
-            is_quick = len(body) <= SMALL_BYTES and not (body.startswith(STORED_STARTS) or is_json(environ))
-            if is_quick and path in verdicts.ROUTES and environ["REQUEST_METHOD"] == "POST":
+            is_plain = is_quick(body) and not (body.startswith(STORED_STARTS) or is_json(environ))
+            if is_plain and path in verdicts.ROUTES and environ["REQUEST_METHOD"] == "POST":
                 return verdicts.answer(self._service, path, environ)
         threads = self._waiting if path.startswith(_WAITING_PATHS) else self._scoring
         return await asyncio.get_running_loop().run_in_executor(threads, self._call_app, environ)

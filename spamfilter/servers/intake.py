@@ -10,8 +10,13 @@ from collections.abc import Callable, Iterator
 
 MAX_REQUESTS = 1000
 STOP_SECONDS = 20  # for those under way when the service stops
-# Work on a message up to this size takes less time than handing it to a thread is worth.
-SMALL_BYTES = 256 * 1024
+_SMALL_BYTES = 256 * 1024
+_DOCUMENT_STARTS = (b"\nJVBERi0", b"\nUEsDB")  # of PDF and Office files, in base64
+
+
+def is_quick(raw: bytes) -> bool:
+    """Whether it takes less time than a thread is worth. A document would hold up all other mail."""
+    return len(raw) <= _SMALL_BYTES and not any(start in raw for start in _DOCUMENT_STARTS)
 
 
 class Slot:

@@ -10,7 +10,7 @@ from typing import cast
 from spamfilter.errors import ProtocolError
 from spamfilter.protocols import milter, spamd
 from spamfilter.servers.access import is_allowed
-from spamfilter.servers.intake import SMALL_BYTES, Intake
+from spamfilter.servers.intake import Intake, is_quick
 from spamfilter.servers.log import log
 from spamfilter.servers.service import Service
 from spamfilter.sources.loopback import is_local
@@ -126,7 +126,7 @@ class SpamdConnection(Connection):
             self._send(spamd.PONG if request.verb == "PING" else b"")
         elif request.verb == "TELL":
             self._in_thread(self._shared.waiting, lambda: self._learn(request), self._send)
-        elif len(request.message) > SMALL_BYTES:
+        elif not is_quick(request.message):
             self._in_thread(self._shared.scoring, lambda: self._score(request), self._send)
         else:
             self._send(self._score(request))
@@ -200,7 +200,7 @@ class MilterConnection(Connection):
                 return False
             if isinstance(event, bytes):
                 self._transport.write(event)
-            elif len(event.raw) <= SMALL_BYTES:
+            elif is_quick(event.raw):
                 self._transport.write(self._score(event))
             else:
                 self._transport.pause_reading()

@@ -20,7 +20,6 @@ from spamfilter.servers.spare import Spare
 from spamfilter.sources.formats import HEAD_BYTES, UNSUPPORTED, Kind, kind_of
 from spamfilter.sources.item import Mail
 from spamfilter.store import spool
-from spamfilter.store.home import Home
 from spamfilter.users import SITE
 
 if TYPE_CHECKING:
@@ -92,17 +91,13 @@ class Service:
     def problem(self) -> str | None:
         """What health has to say."""
         problems = [self.filter.problem]
-        if (
-            self.config.uses_home
-            and self.config.history_days
-            and (why := spool.problem(Home(self.config.home)))
-        ):
+        if self.config.uses_home and self.config.history_days and (why := spool.problem(self._filter.home)):
             problems.append(f"the history is not being stored: {why}")
         return "; ".join(filter(None, problems)) or None
 
     def _note(self, raw: bytes, envelope: Envelope, decision: Decision, via: str) -> None:
         try:
-            journal.note(raw, envelope, decision, via, self.config)
+            journal.note(raw, envelope, decision, via, self._filter)
             self._is_noting = True
         except Exception as error:  # mail flows whether or not it is noted
             if self._is_noting:

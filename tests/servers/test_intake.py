@@ -1,6 +1,7 @@
+import base64
 from functools import partial
 
-from spamfilter.servers.intake import Intake
+from spamfilter.servers.intake import Intake, is_quick
 
 
 def entered(intake, names):
@@ -31,3 +32,8 @@ def test_an_overdue_request_is_dropped_unless_it_is_being_worked_on():
     working.drop = None
     intake.drop_overdue()
     assert dropped == ["b"]
+
+
+def test_a_message_with_a_document_is_not_scored_on_the_event_loop():
+    pdf, picture = (b"Subject: x\n\n" + base64.encodebytes(start) for start in (b"%PDF-1.4", b"GIF89a"))
+    assert is_quick(picture) and not is_quick(pdf) and not is_quick(picture * 20_000)

@@ -4,12 +4,14 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
 
 from spamfilter.labels import Label
 from spamfilter.learning.retraining import refit
+from spamfilter.mail.identity import id_of
 from spamfilter.sources.item import Mail
 from spamfilter.store import notes, schema
 from spamfilter.store.home import HomeError
@@ -89,7 +91,19 @@ def test_the_first_releases_tables_become_todays(admin):
         schema.metadata.drop_all(connection)
         schema_0001.create(Operations(MigrationContext.configure(connection)))
         connection.execute(schema.version.update().values(version_num="0001"))
+        connection.exec_driver_sql("UPDATE state SET revision = 1")
+        old = sa.Table("messages", sa.MetaData(), autoload_with=connection)
+        for revision, mail in enumerate(stored := mails(1, 1)):
+            row = {"id": id_of(mail.raw) - 2**63, "is_spam": bool(revision), "sender": 0, "body_size": 0}
+            record = bytes(122) if revision else None
+            connection.execute(
+                old.insert().values(**row, revision=revision, record=record, source="imap:Junk", raw=mail.raw)
+            )
     assert Admin().learn(RAW, Label.HAM)
+    Admin().sync()
+    assert [(each.user, each.via) for each in Admin().corrections()] == [("", "imap"), ("", "cli")]
+    assert [Admin().standings()[id_of(mail.raw)] for mail in stored] == [("ham", False), ("spam", True)]
+    assert Scoring().score(stored[1].raw).learned
     with admin.database.reading() as connection:
         context = MigrationContext.configure(connection)
         assert context.get_current_revision() == schema.REVISION
