@@ -1,5 +1,7 @@
 """Who a message is for. A user is a recipient address, ignoring case and a +tag."""
 
+import contextlib
+
 from xxhash import xxh3_64_intdigest
 
 from spamfilter.errors import SpamFilterError
@@ -12,9 +14,17 @@ LONGEST_ADDRESS = 320
 def user_of(address: str) -> str:
     """SITE if it is no address."""
     local, _, domain = address.strip().strip("<>").lower().rpartition("@")
-    user = f"{local.partition('+')[0] or local}@{domain.rstrip('.')}"
+    user = as_on_the_wire(f"{local.partition('+')[0] or local}@{domain.rstrip('.')}")
     is_plain = user.isprintable() and " " not in user and len(user) <= LONGEST_ADDRESS
     return user if local and domain.strip(".") and is_plain else SITE
+
+
+def as_on_the_wire(address: str) -> str:
+    """With its domain in Punycode, so that both spellings are one."""
+    local, at, domain = address.rpartition("@")
+    with contextlib.suppress(UnicodeError):
+        return address if domain.isascii() else local + at + domain.encode("idna").decode()
+    return address
 
 
 def named_user(address: str) -> str:

@@ -26,7 +26,7 @@ _SHOWN = 100
 @click.option("--queue-id", metavar="ID", help="The mail server's id for the message.")
 @click.option("--message-id", metavar="ID")
 @times.since_option
-@click.option("--until", type=times.When(), help="Up to this time.")
+@click.option("--until", type=times.When(is_end=True), help="Up to this time.")
 @click.option(
     "--limit", type=click.IntRange(1, 10**9), metavar="N", help=f"[default: {_SHOWN}; with --json, all]"
 )

@@ -14,12 +14,16 @@ _DAYS_BACK = {"today": 0, "yesterday": 1}
 class When(click.ParamType):  # type: ignore[type-arg]
     name = "time"
 
+    def __init__(self, is_end: bool = False) -> None:
+        self._is_end = is_end  # a day alone then means all of it
+
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
         text, today = value.strip().lower(), datetime.now().date()
         if ago := _AGO.fullmatch(text):
             return time.time() - int(ago[1]) * _SECONDS[ago[2]]
         text = re.sub(r"^(?=\d\d?:)", "today ", text)
         text = re.sub("today|yesterday", lambda day: str(today - timedelta(_DAYS_BACK[day[0]])), text)
+        text += " 23:59:59.999999" * (self._is_end and len(text) == len("2027-01-31"))
         try:
             return datetime.fromisoformat(
                 re.sub(r" (\d:)", r" 0\1", text.replace("/", "-")).upper()

@@ -62,7 +62,7 @@ class Taught:
 
     def label_for(self, user: str) -> Label | None:
         """What this very message was taught to be, by the user or else for the site."""
-        rows = self._counting(self._itself, user)
+        rows = self._counting(self._itself, user, Origin.UNKNOWN)
         return self._label(rows[self._columns["user"][rows].argmax()]) if len(rows) else None
 
     def near_copy(self, user: str) -> tuple[Label, bool] | None:
@@ -98,12 +98,12 @@ class Taught:
     def _sketch(self) -> NDArray[np.uint32]:
         return sketch(self.case.message)
 
-    def _counting(self, rows: NDArray[np.intp], user: str) -> NDArray[np.intp]:
-        """Ham does not vouch for a forgery, and a reported forgery does not tell against the real sender."""
+    def _counting(self, rows: NDArray[np.intp], user: str, *suspect: Origin) -> NDArray[np.intp]:
+        """Ham does not vouch for a forgery. A reported one tells only against forged or `suspect` mail."""
         if not len(rows) or not len(rows := self._heeded_by(user, rows)):
             return rows
         is_spam, origins = self._columns["is_spam"][rows], self._columns["origin"][rows]
-        if self.case.origin is Origin.AUTHENTIC:
+        if self.case.origin not in (Origin.FORGED, *suspect):
             return rows.compress(~is_spam | (origins != Origin.FORGED))
         return rows[is_spam] if self.case.is_forged else rows
 
@@ -123,7 +123,9 @@ def record(short_id: int, message: Message, label: Label, rivals: Iterable[Messa
     covers_copies = bool(bands(own)) and not contested
     sender, opening = text_key(message.sender_domain), np.resize(_opening(message), OPENING_PAIRS)
     fields = (0, short_id, sender, _links_key(message), label == Label.SPAM, covers_copies)
-    return np.array([(*fields, own.astype(np.uint16), opening, 0, False, author_key(message), 0)], RECORD)
+    return np.array(
+        [(*fields, own.astype(np.uint16), opening, 0, False, author_key(message), 0, False)], RECORD
+    )
 
 
 def is_near(sketches: NDArray[np.uint16], message: Message) -> NDArray[np.bool_]:

@@ -7,22 +7,23 @@ from spamfilter.mail.authentication import Origin
 from spamfilter.scoring.model import Model
 from spamfilter.scoring.result import Result, Stage
 from spamfilter.store.rules_file import ALLOW, BLOCK, Rule, Rules
-from spamfilter.users import LONGEST_ADDRESS, SITE
+from spamfilter.users import LONGEST_ADDRESS, SITE, as_on_the_wire
 
 
 def applying(rules: Rules, case: Case) -> list[Rule]:
-    """The envelope's sender can only be blocked: nothing shows that it is forged, and no reader sees it."""
-    author, sender = case.message.author[-LONGEST_ADDRESS:], (case.envelope.sender or "").lower()
-    found = [rule for rule in rules.matching(author) if _holds(rule, case)] if author else []
+    """Strongest first. The envelope's sender can only be blocked: nothing shows that it is forged."""
+    author, sender = case.message.author, as_on_the_wire((case.envelope.sender or "").lower())
+    found = [
+        (True, rule) for rule in rules.matching(author[-LONGEST_ADDRESS:]) if author and _holds(rule, case)
+    ]
     if "@" in sender and sender != author:
-        found += (rule for rule in rules.matching(sender[-LONGEST_ADDRESS:]) if rule.action == BLOCK)
-    return found
+        found += ((False, rule) for rule in rules.matching(sender[-LONGEST_ADDRESS:]) if rule.action == BLOCK)
+    found.sort(key=lambda each: (bool(each[1].user), each[0], each[1].precedence), reverse=True)
+    return [rule for _, rule in found]
 
 
 def ruled(result: Result, found: list[Rule], user: str, model: Model) -> Result | None:
-    rule = max(
-        (rule for rule in found if rule.user in (user, SITE)), key=lambda rule: rule.precedence, default=None
-    )
+    rule = next((rule for rule in found if rule.user in (user, SITE)), None)
     if rule is None:
         return None
     label = Label.SPAM if rule.action == BLOCK else Label.HAM

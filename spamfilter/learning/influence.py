@@ -27,6 +27,7 @@ class _Vote(NamedTuple):
     label: Label
     author: int
     overturns: bool  # the model had firmly said the opposite
+    needs_another: bool  # one user's word is not enough for it
 
 
 def standings(connection: Connection) -> dict[int, Standing]:
@@ -35,7 +36,7 @@ def standings(connection: Connection) -> dict[int, Standing]:
     for each in corrections.in_force(corrections.find(connection)):
         record = np.frombuffer(each.record, RECORD)[0]
         if not (each.is_spam and record["origin"] == Origin.FORGED):
-            votes.append(_vote(each, int(record["author"])))
+            votes.append(_vote(each, int(record["author"]), bool(record["leaned"])))
         elif each.user == SITE:
             known.pop(each.message, None)  # the model would hold it against the real sender
     quotas = {
@@ -50,10 +51,13 @@ def standings(connection: Connection) -> dict[int, Standing]:
     }
 
 
-def _vote(correction: Correction, author: int) -> _Vote:
+def _vote(correction: Correction, author: int, leaned: bool) -> _Vote:
     label = Label.SPAM if correction.is_spam else Label.HAM
     overturns = correction.was not in (label, "unsure")
-    return _Vote(correction.message, correction.user, label, author or correction.message, overturns)
+    needs_another = overturns or (correction.is_spam and not leaned)  # it may be ham of an unfamiliar kind
+    return _Vote(
+        correction.message, correction.user, label, author or correction.message, overturns, needs_another
+    )
 
 
 def _bounded(votes: list[_Vote], quotas: dict[Label, int]) -> Iterable[_Vote]:
@@ -71,7 +75,9 @@ def _bounded(votes: list[_Vote], quotas: dict[Label, int]) -> Iterable[_Vote]:
             pile = [vote for vote in pile if not voters[vote.author, Label.HAM]]
         else:
             yield from [vote for vote in pile if vote.overturns][-1:]  # two can cost others 5% of their catch
-        yield from [v for v in pile if not v.overturns or len(voters[v.author, label]) > 1][-quotas[label] :]
+        yield from [v for v in pile if not v.needs_another or len(voters[v.author, label]) > 1][
+            -quotas[label] :
+        ]
 
 
 def _is_careless(pile: list[_Vote]) -> bool:

@@ -8,6 +8,7 @@ from spamfilter.store.rules_file import ALLOW, ALLOW_AUTHENTIC, BLOCK, Rule, pat
 
 _DIRECTIVE = re.compile(r"(un)?(?:(?:welcome|white)list_(from|auth)|(?:block|black)list_from)", re.IGNORECASE)
 _SETTING = re.compile(r"\w+")  # no pattern is a bare word
+_MAP_VALUE = re.compile(r"\w++(?::\S*+)?|[-+\d.]++")  # a symbol or a score, after a map's key
 _COMMENT = re.compile(r"(?<!\\)#.*")
 
 
@@ -19,13 +20,13 @@ class Imported(NamedTuple):
 def read_rules(text: str, user: str, listed: str | None) -> Imported:
     """`listed` is the action for bare patterns: a map does not say what it is for."""
     found: dict[tuple[str, str], None] = {}
-    refused, depth = [], 0
+    refused, blocks = [], list[str]()
     for number, line in enumerate(text.splitlines(), 1):
         if not (words := _COMMENT.sub("", line).split()):
             continue
-        depth = max(depth + (words[0] == "if") - (words[0] == "endif"), 0)
+        blocks = blocks[:-1] if words[0] == "endif" else blocks + words[:1] * (words[0] in ("if", "ifplugin"))
         try:
-            if depth:
+            if "if" in blocks:
                 raise SpamFilterError("it depends on a condition")
             action, patterns, is_removal = _meaning(words, listed)
         except SpamFilterError as error:
@@ -59,7 +60,8 @@ def _meaning(words: list[str], listed: str | None) -> tuple[str, list[str], bool
         raise SpamFilterError("rules match senders, not IP addresses")
     if listed is None:
         raise UnclearList(words[0])
-    return listed, [words[0].strip('",;')], False  # a map's key may have a value after it
+    first, *rest = re.split(r'[\s,;"]+', " ".join(words).strip('",;'))
+    return listed, [first, *(word for word in rest if not _MAP_VALUE.fullmatch(word))], False
 
 
 class UnclearList(Exception):

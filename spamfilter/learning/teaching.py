@@ -30,7 +30,7 @@ from spamfilter.store.schema import new_epoch
 from spamfilter.users import SITE, key_of
 
 _MAILS_IN_A_TRANSACTION = 100
-_WHOSE = ["user", "is_owners", "origin"]
+_WHOSE = ["user", "is_owners", "origin", "leaned"]
 _Lesson = (
     int | tuple[StoredMail, bytes, str | None]
 )  # the id to forget; or the mail, its record and its verdict
@@ -121,8 +121,10 @@ def _lesson(database: Database, mail: Mail, user: str, is_owner: bool, model: Mo
         return id_of(unwrapped(mail.raw))
     stored = for_keeping(mail)
     record = _record(database, stored, message := parse(stored.raw))
-    record[_WHOSE] = key_of(user), is_owner, Case(stored.raw, message, database.config).origin
-    return stored, record.tobytes(), model.score_messages([message])[0].verdict if model else None
+    result = model.score_messages([message])[0] if model else None
+    leaned = bool(model and result and result.margin > model.thresholds.leaning)
+    record[_WHOSE] = key_of(user), is_owner, Case(stored.raw, message, database.config).origin, leaned
+    return stored, record.tobytes(), result.verdict if result else None
 
 
 def _record(database: Database, mail: StoredMail, message: Message) -> Records:

@@ -5,9 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from spamfilter.users import as_on_the_wire
+
 _LINK_HOSTS = re.compile(r"(?:[a-z]++:[/\\]*+|//)?(?>[^/\\?#@\n]*+@)*+([^/\\?#:\s]{0,100})[^\n]*+\n?")
 _NO_HOST = re.compile(r"^(?:tel|fax|sms|callto|facetime|whatsapp|skype|geo):.*", re.MULTILINE)
 _MAILBOX = re.compile(r"""(?<![^\s<>,;:"(@])'*+([^\s<>,;:"(@]++@[\w.-]++)""")
+_QUOTED = re.compile(r'"((?>[^"\\]|\\.)*+)"?(@?)')
 _QUOTED_OR_COMMENT = re.compile(r""""(?>[^"\\]|\\.)*+"(?!@)|\((?>[^()\\]|\\.|\([^()]*+\))*+\)""")
 
 
@@ -24,6 +27,16 @@ def mailbox_of(header: str) -> str:
         header = bare
     found = _MAILBOX.search(header, max(header.rfind("<"), 0))
     return found[1].lower() if found else ""
+
+
+def author_of(header: str) -> str:
+    """The mailbox as rules match it. A quoted local part can hold another address, and two @ make none."""
+    if '"@' in header:
+        header = _QUOTED.sub(
+            lambda found: re.sub(r"[^\w.+-]", "_", found[1]) + "@" if found[2] else found[0], header
+        )
+    mailbox = mailbox_of(header)
+    return "" if f"{mailbox}@" in header.lower() else as_on_the_wire(mailbox.rstrip("."))
 
 
 def domain_of(header: str) -> str:

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 from spamfilter.mail.addresses import site_of
 from spamfilter.mail.headers import all_fields
+from spamfilter.users import as_on_the_wire
 
 METHODS = ("dmarc", "dkim", "spf")
 MICROSOFT = "microsoft-365"  # stands for the id that its header lacks
@@ -40,10 +41,11 @@ def origin_of(results: Iterable[str], domain: str, methods: Collection[str] = ME
         found = _by_method(value, methods) | found
     site = site_of(domain)
     for result, vouched in found.get("dmarc", ())[:1]:
-        if result in ("pass", "fail"):
-            # A pass for another domain means that the checker and the reader see different senders.
-            is_pass = result == "pass" and site_of(vouched or domain) == site
-            return Origin.AUTHENTIC if is_pass else Origin.FORGED
+        # A result for another domain means that the checker and the reader see different senders.
+        if result == "fail" or site_of(vouched or domain) != site:
+            return Origin.FORGED
+        if result == "pass":
+            return Origin.AUTHENTIC
     checks = (each for method in ("dkim", "spf") for each in found.get(method, ()))
     aligned = {result for result, vouched in checks if vouched and site_of(vouched) == site}
     return Origin.AUTHENTIC if "pass" in aligned else Origin.FORGED if "fail" in aligned else Origin.UNKNOWN
@@ -56,7 +58,9 @@ def _by_method(value: str, methods: Collection[str]) -> dict[str, list[tuple[str
         (name, result), properties = pairs[0], dict(reversed(pairs))
         if (method := name.partition("/")[0]) in methods:
             vouched = next(filter(None, map(properties.get, _VOUCHED_FOR[method])), "")
-            found.setdefault(method, []).append((result, vouched.rpartition("@")[2].strip('".<>')))
+            found.setdefault(method, []).append(
+                (result, as_on_the_wire(vouched.rpartition("@")[2].strip('".<>')))
+            )
     return found
 
 

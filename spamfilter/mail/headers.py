@@ -118,10 +118,10 @@ def parameters(value: str) -> dict[str, str]:
 
 
 def all_fields(raw: bytes, name: str) -> list[str]:
-    """The headers of a lower-case name, topmost first and undecoded."""
+    """The headers of a lower-case name, topmost first, with any encoded words as they are."""
     raw = normalised(raw[:MAX_HEAD_BYTES])
     blank = BLANK_LINE.search(raw)
-    head = "\n" + _unfolded(raw[: blank.start() if blank else len(raw)].decode("latin-1"))
+    head = "\n" + _unfolded(raw[: blank.start() if blank else len(raw)].decode(errors="replace"))
     return [value[:MAX_FIELD_BYTES].strip() for value in re.findall(rf"(?ai)\n{name}:(.*)", head)]
 
 

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from spamfilter.mail.addresses import domain_of, hosts_of, mailbox_of
+from spamfilter.mail.addresses import author_of, domain_of, hosts_of
 
 
 class Defect(Enum):
@@ -45,7 +45,7 @@ class Message(NamedTuple):
     @property
     def author(self) -> str:
         """The real address in From. Once decoded, a display name could pass for it."""
-        return mailbox_of(self.undecoded_from.encode("latin-1", "replace").decode(errors="replace"))
+        return author_of(self.undecoded_from.encode("latin-1", "replace").decode(errors="replace"))
 
     @property
     def sender_domain(self) -> str:

@@ -17,7 +17,7 @@ _AUTOMATIC = {
     "x-autorespond": ".",
     "return-path": "< *>",
     "content-type": "multipart/report",
-    "subject": r"(?:auto(?:matic)?[ -]?(?:reply|response)?|out of (?:the )?office[ a-z]*|undeliverable) ?:",
+    "subject": r"(?:(?:out of office )?auto(?:matic)?[ -]?(?:reply|response)|undeliverable) ?:",
 }
 
 

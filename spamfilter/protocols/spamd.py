@@ -104,7 +104,7 @@ class RequestReader:
                 raise ProtocolError("the request's headers are too long")
             return None, b""
         for field in head[line.end() : blank.start()].splitlines():
-            name, colon, value = field.decode("latin-1").partition(":")
+            name, colon, value = field.decode(errors="replace").partition(":")
             if not colon:
                 raise ProtocolError("a request header has no colon")
             name, value = name.strip().lower(), value.strip()

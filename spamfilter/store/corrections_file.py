@@ -36,6 +36,7 @@ _PEOPLE = [
     ("is_owners", "?"),  # the home is that user's own, so it also holds where no user is named
     ("author", "<u8"),
     ("origin", "u1"),
+    ("leaned", "?"),  # the model then leaned towards spam
 ]
 RECORD = np.dtype(_FIRST_RECORD.descr + _PEOPLE)
 Records = NDArray[np.void]

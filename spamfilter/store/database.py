@@ -221,6 +221,7 @@ def _sqlite(home: Home) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def set_pragmas(connection: Any, _: object) -> None:
+        connection.create_function("lower", 1, str.lower, deterministic=True)  # SQLite's knows only ASCII
         for pragma in _SQLITE_PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
 

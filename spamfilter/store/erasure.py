@@ -5,21 +5,22 @@ from collections import Counter
 
 import sqlalchemy as sa
 
-from spamfilter.mail.addresses import mailbox_of
-from spamfilter.mail.headers import first_fields
+from spamfilter.mail.headers import normalised, read_head
+from spamfilter.mail.parse import parse
 from spamfilter.store import corrections, correspondents, messages, rules, schema, set_aside
 from spamfilter.store.messages import ID_OFFSET
 from spamfilter.users import key_of, user_of
 
-_NOBODY = b"erased@erased.invalid"
+_NOBODY = "erased@erased.invalid"
+_SENDERS_FIELD = re.compile(
+    rb"^(?:from|subject|date|list-id|mime-version|content-[\w-]++):.*+\n(?:[ \t].*+\n)*+",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def erase(connection: sa.Connection, user: str) -> tuple[Counter[str], set[int]]:
     """How many of each kind of thing went, and the ids of the mail that models may have learned of them."""
-    local, _, domain = map(re.escape, user.encode().rpartition(b"@"))
-    mention = re.compile(
-        rb"(?<![\w.+-])%b(?:\+[^\s@<>]*+)?@%b(?![\w-]|\.\w)" % (local, domain), re.IGNORECASE
-    )
+    mention = _mention_of(user)
     theirs = corrections.find(connection, user)
     corrections.remove(connection, theirs)
     mail = _erase_mail(connection, user, mention) | {each.message for each in theirs}
@@ -39,19 +40,43 @@ def erase(connection: sa.Connection, user: str) -> tuple[Counter[str], set[int]]
     return Counter(gone), mail
 
 
-def _erase_mail(connection: sa.Connection, user: str, mention: re.Pattern[bytes]) -> set[int]:
-    """What another user corrected stays for them, without the address, unless this user wrote it."""
+def _mention_of(user: str) -> re.Pattern[str]:
+    """Also as links and bounce addresses spell it."""
+    local, _, domain = user.rpartition("@")
+    domains = "|".join(
+        map(re.escape, {domain, domain.encode().decode("idna") if "xn--" in domain else domain})
+    )
+    name = rf"(?<![\w.+]){re.escape(local)}(?:\+[^\s@<>]{{0,64}}?)?"
+    return re.compile(rf"(?:(?<!-){name}(?:@|%40)|{name}=)(?:{domains})(?![\w-]|\.\w)", re.IGNORECASE)
+
+
+def _is_in(mention: re.Pattern[str], raw: bytes) -> bool:
+    message = parse(raw)
+    decoded = (message.subject, message.text, *message.headers.values(), *message.links)
+    return any(map(mention.search, (raw.decode(errors="replace"), *decoded)))
+
+
+def _unaddressed(raw: bytes, mention: re.Pattern[str]) -> bytes:
+    """Without the headers that say whom it reached and how, and with another address in its text."""
+    _, body = read_head(raw := normalised(raw), 0, len(raw))
+    rest = b"".join(_SENDERS_FIELD.findall(raw, 0, body)) + b"\n" + raw[body:]
+    return mention.sub(_NOBODY, rest.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def _erase_mail(connection: sa.Connection, user: str, mention: re.Pattern[str]) -> set[int]:
+    """What another user corrected stays for them, unless this user wrote it or cannot be taken out of it."""
     table = schema.messages
     query = sa.select(table.c.id, table.c.owner, table.c.source, table.c.raw).execution_options(yield_per=200)
     ids = {
         row.id + ID_OFFSET
         for row in connection.execute(query)
-        if row.owner == user or mention.search(row.raw) or mention.search(row.source.encode())
+        if row.owner == user or _is_in(mention, row.raw) or mention.search(row.source)
     }
     for mail in filter(None, (messages.get(connection, short_id) for short_id in ids)):
         is_needed = any(each.user for each in corrections.find(connection, message=mail.id))
-        if is_needed and user_of(mailbox_of(*first_fields(mail.raw, "from"))) != user:
-            kept = {"raw": mention.sub(_NOBODY, mail.raw), "source": "", "owner": "", "trained_as_spam": None}
+        raw = _unaddressed(mail.raw, mention)
+        if is_needed and user_of(parse(mail.raw).author) != user and not _is_in(mention, raw):
+            kept = {"raw": raw, "source": "", "owner": "", "trained_as_spam": None}
             connection.execute(table.update().where(table.c.id == mail.id - ID_OFFSET), kept)
             messages.settle(connection, mail.id)
         else:
@@ -59,17 +84,15 @@ def _erase_mail(connection: sa.Connection, user: str, mention: re.Pattern[bytes]
     return ids
 
 
-def _erase_history(connection: sa.Connection, user: str, mention: re.Pattern[bytes]) -> int:
+def _erase_history(connection: sa.Connection, user: str, mention: re.Pattern[str]) -> int:
     """A verdict stays for its other recipients, without its text."""
     table, changes = schema.history, dict[int, str | None]()
     for row in connection.execute(sa.select(table).execution_options(yield_per=200)):
         others = [each for each in row.recipients.split() if each != user]
         is_theirs = user in row.recipients.split()
-        if mention.search(
-            f"{row.sender} {row.envelope_sender} {row.subject} {row.message_id} {row.why}".encode()
-        ):
+        if mention.search(f"{row.sender} {row.envelope_sender} {row.subject} {row.message_id} {row.why}"):
             changes[row.id] = None
-        elif is_theirs or mention.search(row.raw or b""):
+        elif is_theirs or (row.raw and _is_in(mention, row.raw)):
             changes[row.id] = None if is_theirs and not others else f" {' '.join(others)} "
     for row_id, recipients in changes.items():
         change = (

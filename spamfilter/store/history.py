@@ -66,7 +66,7 @@ def _conditions(wanted: Search) -> Iterator[sa.ColumnElement[bool]]:
         yield history.c.subject.icontains(wanted.subject, autoescape=True)
     for name in ("verdict", "queue_id", "message_id"):
         if value := getattr(wanted, name):
-            yield history.c[name] == value.strip("<>")
+            yield sa.func.lower(history.c[name]) == value.strip("<>").lower()
     if wanted.since is not None:
         yield history.c.time >= wanted.since
     if wanted.until is not None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from spamfilter.errors import SpamFilterError
 from spamfilter.scoring.container import Arrays
-from spamfilter.users import LONGEST_ADDRESS, key_of, user_of
+from spamfilter.users import LONGEST_ADDRESS, as_on_the_wire, key_of, user_of
 
 ALLOW, ALLOW_AUTHENTIC, BLOCK = "allow", "allow-authenticated", "block"
 _WINDOW = 5
@@ -30,11 +30,11 @@ class Rule(NamedTuple):
     action: str
 
     @property
-    def precedence(self) -> tuple[bool, bool, int, bool]:
-        """A user's own first, then the more specific. Block wins a tie."""
+    def precedence(self) -> tuple[bool, int, bool]:
+        """The more specific first. Block wins a tie."""
         literal = len(_WILDCARDS.sub("", self.pattern))
         is_address = literal == len(self.pattern) and self.pattern[0] != "@"
-        return bool(self.user), is_address, literal, self.action == BLOCK
+        return is_address, literal, self.action == BLOCK
 
 
 def pattern_of(text: str) -> str:
@@ -48,6 +48,7 @@ def pattern_of(text: str) -> str:
         or len(text) > LONGEST_ADDRESS
     ):
         raise SpamFilterError(f"{text[:100]!r} is not an address, an @domain, or a glob with * or ?")
+    pattern = as_on_the_wire(pattern)
     if pattern.startswith(("@", "*@")):
         domain = pattern.partition("@")[2]
         return f"*@{domain}" if _WILDCARDS.search(domain) else f"@{domain}"

@@ -54,6 +54,8 @@ def test_the_users_rule_comes_first_then_the_more_specific_and_block_wins_a_tie(
         "=?utf-8?q?=3Ckim=40a.test=3E?= x@evil.test",
         "kim@a.test.evil.test",
         "kim@evila.test",
+        'Kim <"kim@a.test"@evil.test>',
+        "<kim@a.test@evil.test>",
     ],
 )
 def test_only_the_real_address_is_allowed(sender):
@@ -61,8 +63,18 @@ def test_only_the_real_address_is_allowed(sender):
     assert Scoring().score(message("Hello", sender), sender="kim@a.test").rule is None
 
 
-def test_a_block_also_matches_the_envelope():
-    rules("block @bulk.test")
+@pytest.mark.parametrize(
+    "sender", ['"Lee, K" <"k lee"@müller.test>', "K@XN--MLLER-KVA.test", "k@müller.test."]
+)
+def test_an_address_is_matched_however_it_is_spelled(sender):
+    rules("allow @Müller.test")
+    results = "Authentication-Results: mx.test; dmarc=pass header.from=xn--mller-kva.test\n"
+    assert ruling(sender, headers=results) == "allow @xn--mller-kva.test"
+
+
+def test_a_block_also_matches_the_envelope_unless_from_is_allowed():
+    rules("block @bulk.test", "allow @a.test")
+    assert Scoring().score(message("Hello", "k@a.test"), sender="b@bulk.test").verdict == "ham"
     assert Scoring().score(message("Hello"), sender="Bounce@Bulk.test").verdict == "spam"
 
 
@@ -141,11 +153,13 @@ blacklist_from x@c.test y@c.test nonsense
 unblacklist_from y@c.test
 whitelist_from_rcvd *@d.test d.test
 if version >= 5
+ifplugin X
+endif
 blocklist_from *@e.test
 endif
 """
     done = cli("rules", "import", "-", stdin=text.replace("\n", "\r\n").encode(encoding), code=3)
-    assert re.findall(r"line (\d):", done.err) == ["4", "6", "7", "8", "9"]
+    assert re.findall(r"line (\d+):", done.err) == ["4", *map(str, range(6, 12))]
     assert listed(cli) == [
         ("allow-authenticated", "*@*.bank.test"),
         ("allow", "@a.test"),
@@ -155,13 +169,13 @@ endif
 
 
 def test_a_map_must_say_what_it_is_for(cli):
-    text = b"a.test SYMBOL:2.0\nkim@b.test # note\n/^x@.*$/i\n192.0.2.0/24\n"
+    text = b"a.test SYMBOL:2.0\nx@a.test, kim@b.test # note\n/^x@.*$/i\n192.0.2.0/24\n"
     assert "--allow or --block" in cli("rules", "import", "-", stdin=text, code=2).err and not listed(cli)
     assert re.findall(r"line (\d):", cli("rules", "import", "--block", "-", stdin=text, code=3).err) == [
         "3",
         "4",
     ]
-    assert listed(cli) == [("block", "@a.test"), ("block", "kim@b.test")]
+    assert listed(cli) == [("block", each) for each in ("@a.test", "kim@b.test", "x@a.test")]
 
 
 def test_a_damaged_file_is_an_error_until_it_is_written_again(cli, home):

@@ -73,7 +73,7 @@ def test_reported_forgeries_do_not_harm_the_real_sender(admin, home, user):
     forgeries = [message(f"{words('ham', 'notice')} {number}", headers=BULK + FAILS) for number in range(4)]
     admin.learn_many([Mail("", raw, Label.SPAM) for raw in forgeries], user)
     train(home)
-    assert verdicts(forgeries[0], user) == ["spam"]
+    assert verdicts(forgeries[0], user) + verdicts(issue("ham", 7), user) == ["spam", "ham"]
     for real in (
         forgeries[0].replace(b"=fail", b"=pass"),
         message(words("ham", "notice"), headers=BULK + PASSES),
@@ -98,6 +98,17 @@ def test_one_users_many_corrections_count_only_so_far(admin, kind, label, taken)
     raws = [issue(kind, number, sender=f"a@s{number}.example") for number in range(70)]
     admin.learn_many([Mail("", raw, label) for raw in raws], ANN)
     assert learned(admin, raws) == taken
+
+
+def test_one_report_of_unfamiliar_mail_does_not_make_it_spam_for_others(admin, home):
+    model = Scoring().model
+    texts = (message(f"{words('choir', 1, 100)} {words('spam', 1, count)}") for count in range(100))
+    raw = next(
+        raw for raw in texts if model.thresholds.unsure < model.score(raw).margin < model.thresholds.leaning
+    )
+    admin.learn(raw, Label.SPAM, user=ANN)
+    train(home)
+    assert verdicts(raw, ANN, BOB) == ["spam", "unsure"]
 
 
 def test_of_a_few_rescues_the_last_is_learned(admin):
@@ -175,16 +186,19 @@ def test_old_training_mail_expires_if_asked_and_corrections_stay(admin, monkeypa
 
 def test_erasing_leaves_nothing_of_a_user_and_keeps_what_others_taught(admin, home, cli):
     private = message(words("ham", "x") + " quince", headers="To: Ann+home@Example.org\n")
-    shared = issue("ham", 0, f"To: {ANN}, {BOB}, joann@example.org\n")
+    shared = issue("ham", 0, f"To: Ann Rowan <{ANN}>, {BOB}\n") + b"joann@example.org ?to=ann%40example.org\n"
+    admin.learn(message("sloe", subject="=?utf-8?b?QW5uQEV4YW1wbGUub3Jn?="), Label.HAM)
     old_model = train(home, [Mail("", private, Label.HAM)]).model.id
     admin.learn(shared, Label.SPAM, user=BOB)
     admin.learn(message("medlar"), Label.SPAM, user=ANN)
     cli("rules", "allow", ANN)
-    assert "messages 3, corrections 1, rules 1, models 1" in cli("erase", "--user", ANN).out
+    assert "messages 4, corrections 1, rules 1, models 1" in cli("erase", "--user", ANN).out
     files = b"".join(path.read_bytes().lower() for path in home.iterdir())
-    assert [word for word in (b" ann@", b"ann+", b"quince", b"medlar", b"joann@") if word in files] == [
-        b"joann@"
-    ]
+    assert [
+        word
+        for word in (b" ann@", b"ann+", b"quince", b"medlar", b"rowan", b"ann%", b"sloe", b"joann@")
+        if word in files
+    ] == [b"joann@"]
     assert old_model not in {version.id for version in admin.models()} | {Scoring().model.id}
     assert verdicts(shared, BOB) == ["spam"] and "holds nothing" in cli("erase", "--user", ANN).out
 

@@ -61,6 +61,16 @@ def test_each_front_end_passes_its_envelope(cli):
     assert shown.count("Café") == 4 and "\x1b" not in shown
 
 
+def test_a_user_may_have_any_letters(cli):
+    user, raw = "jörg@example.test", message("Hello", subject="ÜBERWEISUNG")
+    with serving(spamd=True) as service:
+        service.json("POST", "/v1/score?user=j%C3%B6rg@example.test", raw)
+        exchange(service.spamd, spamd_request("CHECK", raw, headers=f"User: {user.upper()}\r\n"))
+    assert cli("history", "--user", user, "--subject", "überw", "--until", "today").out.count(user) == 2
+    cli("learn", "--ham", stdin=message("Hello", user.upper()))
+    assert "messages 1, verdicts 2" in cli("erase", "--user", user).out
+
+
 def test_outbound_mail_is_not_judged_unless_asked_and_makes_correspondents(home):
     copy_trained(home)
     outbound = {"User": "ann", "From": ANN, "Rcpt": "zoe@sender.test"}
