@@ -31,6 +31,7 @@ _NAMES = "|".join(
 )
 _FIELD = re.compile(rf"\n({_NAMES})[ \t]*+:(?:\r?\n(?=[ \t]))?[ \t]*+([^\n]*+(?>\n[ \t][^\n]*+)*+)", re.ASCII)
 
+_MOST_OF_A_NAME = 30
 Fields = dict[str, str]  # unfolded, by lower-case name; each character stands for one byte
 
 
@@ -122,7 +123,10 @@ def all_fields(raw: bytes, name: str) -> list[str]:
     raw = normalised(raw[:MAX_HEAD_BYTES])
     blank = BLANK_LINE.search(raw)
     head = "\n" + _unfolded(raw[: blank.start() if blank else len(raw)].decode(errors="replace"))
-    return [value[:MAX_FIELD_BYTES].strip() for value in re.findall(rf"(?ai)\n{name}:(.*)", head)]
+    return [
+        value[:MAX_FIELD_BYTES].strip()
+        for value in re.findall(rf"(?ai)\n{name}:(.*)", head)[:_MOST_OF_A_NAME]
+    ]
 
 
 def first_fields(raw: bytes, *names: str) -> list[str]:

@@ -37,8 +37,15 @@ def as_sent(raw: bytes, sender: str | None = None, recipients: Sequence[str] = (
     if is_automatic or not user or user.startswith("mailer-daemon@"):
         return None
     if not recipients:
-        # One by one, since the library gives up on all of them if one is malformed.
-        fields = [field for name in ("to", "cc", "bcc") for field in all_fields(raw, name)]
-        recipients = [address for field in fields for _, address in getaddresses([field.strip(", ")])]
+        recipients = [
+            each for name in ("to", "cc", "bcc") for field in all_fields(raw, name) for each in _listed(field)
+        ]
     # Much spam claims to be from its own recipient.
     return Sent(user, set(map(user_of, recipients[:MAX_RECIPIENTS])) - {user, SITE}, message_id)
+
+
+def _listed(field: str) -> list[str]:
+    try:
+        return [address for _, address in getaddresses([field.strip(", ")])]
+    except RecursionError:  # comments nested by the hundred
+        return []

@@ -1,5 +1,6 @@
 """Deleting every row that is from or about one user."""
 
+import contextlib
 import re
 from collections import Counter
 
@@ -43,9 +44,10 @@ def erase(connection: sa.Connection, user: str) -> tuple[Counter[str], set[int]]
 def _mention_of(user: str) -> re.Pattern[str]:
     """Also as links and bounce addresses spell it."""
     local, _, domain = user.rpartition("@")
-    domains = "|".join(
-        map(re.escape, {domain, domain.encode().decode("idna") if "xn--" in domain else domain})
-    )
+    spellings = {domain}
+    with contextlib.suppress(UnicodeError):
+        spellings.add(domain.encode().decode("idna"))
+    domains = "|".join(map(re.escape, spellings))
     name = rf"(?<![\w.+]){re.escape(local)}(?:\+[^\s@<>]{{0,64}}?)?"
     return re.compile(rf"(?:(?<!-){name}(?:@|%40)|{name}=)(?:{domains})(?![\w-]|\.\w)", re.IGNORECASE)
 

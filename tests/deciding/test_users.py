@@ -175,6 +175,10 @@ def test_automatic_mail_makes_no_correspondent(admin, header):
     assert not Addressees(admin.database, [sent(f"{header}\n")]).people
 
 
+def test_a_malformed_list_of_recipients_costs_only_itself(admin):
+    assert len(Addressees(admin.database, [sent(f"Cc: {'(' * 2000}\n")]).people) == 1
+
+
 def test_old_training_mail_expires_if_asked_and_corrections_stay(admin, monkeypatch):
     admin.learn(issue("ham", 0), Label.HAM)
     later = time.time() + 31 * 86400
