@@ -21,7 +21,7 @@ class Recipe(NamedTuple):
     unknown_scale: float = 2.0  # unknown features lengthen a vector, so unfamiliar mail scores near 0
     sign_discount: float = 0.15  # off the starter's weights: unfamiliar ham shows the weak signs too
     doubt_from: float = -0.5  # neighbours are asked between these margins,
-    doubt_to: float = 1.0  # since further out they changed no verdict
+    doubt_to: float = 1.0  # since further out they do not improve the ranking
     nearest: int = 3  # of each class
     near_spam_weight: float = 2.5  # times their mean cosine
     near_ham_weight: float = 3.25  # ham keeps to its threads more than spam does to its campaigns
