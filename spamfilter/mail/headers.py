@@ -120,18 +120,26 @@ def parameters(value: str) -> dict[str, str]:
 
 def all_fields(raw: bytes, name: str) -> list[str]:
     """The headers of a lower-case name, topmost first, with any encoded words as they are."""
-    raw = normalised(raw[:MAX_HEAD_BYTES])
-    blank = BLANK_LINE.search(raw)
-    head = "\n" + _unfolded(raw[: blank.start() if blank else len(raw)].decode(errors="replace"))
-    return [
-        value[:MAX_FIELD_BYTES].strip()
-        for value in re.findall(rf"(?ai)\n{name}:(.*)", head)[:_MOST_OF_A_NAME]
-    ]
+    return _named(_unfolded_head(raw), name)
 
 
 def first_fields(raw: bytes, *names: str) -> list[str]:
     """The topmost header of each name. Empty where there is none."""
-    return [next(iter(all_fields(raw, name)), "") for name in names]
+    head = _unfolded_head(raw)
+    return [next(iter(_named(head, name)), "") for name in names]
+
+
+def _unfolded_head(raw: bytes) -> str:
+    raw = normalised(raw[:MAX_HEAD_BYTES])
+    blank = BLANK_LINE.search(raw)
+    return "\n" + _unfolded(raw[: blank.start() if blank else len(raw)].decode(errors="replace"))
+
+
+def _named(head: str, name: str) -> list[str]:
+    return [
+        value[:MAX_FIELD_BYTES].strip()
+        for value in re.findall(rf"(?ai)\n{name}:(.*)", head)[:_MOST_OF_A_NAME]
+    ]
 
 
 def arrival(raw: bytes) -> float | None:

@@ -66,11 +66,9 @@ def stream(database: Database) -> Iterator[StoredMail]:
         yield from (_mail(row[:-1]) for row in rows)
 
 
-def standings(connection: sa.Connection, ids: Iterable[int] | None = None) -> dict[int, Standing]:
+def standings(connection: sa.Connection) -> dict[int, Standing]:
     """Of the mail that the site has labelled, and not only its users."""
     query = sa.select(_id, messages.c.is_spam, _is_correction).where(_is_correction | _trained.is_not(None))
-    if ids is not None:
-        query = query.where(_id.in_([short_id - ID_OFFSET for short_id in ids]))
     return {
         stored_id + ID_OFFSET: Standing(_label(is_spam), is_correction)
         for stored_id, is_spam, is_correction in connection.execute(query)
@@ -159,10 +157,10 @@ def with_new_id(connection: sa.Connection, mail: StoredMail, new_id: int) -> Sto
     return mail._replace(id=new_id)
 
 
-def expire(connection: sa.Connection, before: float) -> int:
+def expire(connection: sa.Connection, before: float) -> None:
     """Training mail goes. What somebody corrected stays."""
     is_corrected = sa.exists().where(corrections.c.message == _id)
-    return connection.execute(messages.delete().where(messages.c.added < before, ~is_corrected)).rowcount
+    connection.execute(messages.delete().where(messages.c.added < before, ~is_corrected))
 
 
 def delete(connection: sa.Connection, short_id: int) -> bool:
