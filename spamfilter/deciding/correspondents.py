@@ -1,15 +1,15 @@
 """Mail from someone whom the user has written to, or that answers their message, is not spam."""
 
-import re
 import time
 
 from spamfilter.deciding.case import Case
 from spamfilter.labels import Verdict
+from spamfilter.patterns import lazy_pattern
 from spamfilter.scoring.container import Arrays
 from spamfilter.scoring.result import Restraint, Result, Stage
 from spamfilter.users import key_of, user_of
 
-_MESSAGE_ID = re.compile(r"<[^<>\s]++>")
+_MESSAGE_ID = lazy_pattern(r"<[^<>\s]++>")
 _MOST_REFERENCES = 20
 
 

@@ -8,13 +8,14 @@ from spamfilter.deciding.corrections import forced
 from spamfilter.features.similarity import CAMPAIGN_REPORTS
 from spamfilter.labels import Label, Verdict
 from spamfilter.mail.message import Message
+from spamfilter.patterns import lazy_pattern
 from spamfilter.scoring.model import Model
 from spamfilter.scoring.result import Restraint, Result, Stage
 
 if TYPE_CHECKING:
     from spamfilter.deciding.fingerprints import Taught
 
-_WAY_OUT = re.compile(r"unsubscri|opt.?out", re.IGNORECASE)
+_WAY_OUT = lazy_pattern(r"unsubscri|opt.?out", re.IGNORECASE)
 _FOOTER = 2000
 
 

@@ -1,9 +1,9 @@
 """A sender's name that poses as a well-known brand."""
 
-import re
 from itertools import pairwise
 
 from spamfilter.features.text import fold
+from spamfilter.patterns import lazy_pattern
 
 # No one else is called these.
 _UNIQUE = {
@@ -16,7 +16,7 @@ _SHARED = {
     "adobe", "amazon", "apple", "correios", "disney", "dpd", "ledger", "mcafee", "norton", "ripple",
     "santander", "sparkasse", "ups",
 }  # fmt: skip
-_DESK = re.compile(
+_DESK = lazy_pattern(
     r"(?:account|alert|bank|billing|care|center|centre|com|customer|delivery|department|desk|express|help|id|inc"
     r"|info|kundenservice|live|no|notice|notification|official|online|order|package|parcel|pay|payment|plus|prime"
     r"|renewal|reply|reward|security|service|shipping|store|support|team|the|total|tracking|update|wallet)s?"
@@ -27,7 +27,7 @@ _ALSO_OWNED = {
     "microsoft": ("microsoftonline", "office", "office365", "azure", "sharepointonline", "xbox"),
     "norton": ("nortonlifelock",), "adobe": ("adobesign", "echosign"), "costco": ("costcotravel",),
 }  # fmt: skip
-_WORD = re.compile(r"[a-z0-9]+")
+_WORD = lazy_pattern(r"[a-z0-9]+")
 # Small L, capital i and one look the same, as do o and zero.
 _LOOKS = str.maketrans("l10", "iio")
 _BY_LOOK = {brand.translate(_LOOKS): brand for brand in _UNIQUE | _SHARED}

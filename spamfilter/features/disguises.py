@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from spamfilter.patterns import lazy_pattern
+
 # Format characters, fillers, variation selectors, tags and blank Braille; and marks stacked on a letter.
 _INVISIBLE = (
     "\x7f-\x84\x86-\x9f\xad\u034f\u0600-\u0605\u061c\u06dd\u070f\u0890\u0891\u08e2\u115f\u1160\u17b4\u17b5"
@@ -10,8 +12,8 @@ _INVISIBLE = (
     "\U000110bd\U000110cd\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
     "\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff"
 )
-_IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]")
-_NON_ASCII = re.compile("([^\0-\x7f][^\0-\x7f]*+)")
+_IS_INVISIBLE = lazy_pattern(f"[{_INVISIBLE}]")
+_NON_ASCII = lazy_pattern("([^\0-\x7f][^\0-\x7f]*+)")
 # Inclusive ranges of code points. Big character classes take milliseconds to compile.
 _STYLED = ((0x249C, 0x24E9), (0x1D400, 0x1D7FF), (0x1F130, 0x1F189))
 _FULL_WIDTH = ((0xFF21, 0xFF3A), (0xFF41, 0xFF5A))
@@ -22,7 +24,7 @@ _UNSPACED = (
 )  # fmt: skip
 # While a text is being undisguised, these record what stood there.
 _WAS_INVISIBLE, _WAS_STYLED, _WAS_FULL_WIDTH, _WAS_UNSPACED = _MARKS = "\1\2\3\4"
-_INVISIBLE_IN_WORD = re.compile("\1(?<=[A-Za-z]\1)\1*+[A-Za-z]")
+_INVISIBLE_IN_WORD = lazy_pattern("\1(?<=[A-Za-z]\1)\1*+[A-Za-z]")
 
 _FOREIGN_TWINS = {
     "a": "аАαΑᎪ", "b": "ВЬΒᏴ", "c": "сСϲϹᏟ", "d": "ԁᎠ", "e": "еЕΕεᎬ", "g": "ԌցᏀ", "h": "һНΗհᎻ",
@@ -37,9 +39,9 @@ _TO_LATIN = {
 }
 _TO_CYRILLIC = str.maketrans("aAeEoOpPcCyxXBHKMT", "аАеЕоОрРсСухХВНКМТ")
 _FOREIGN = "\u0370-\u058f\u13a0-\u13ff"
-_FOREIGN_RUN = re.compile(f"[{_FOREIGN}]+")
-_WORD = re.compile(f"[A-Za-z{_FOREIGN}]+")
-_MIXED = re.compile(f"[A-Za-z](?:[{_FOREIGN}]|(?<=[{_FOREIGN}].))")
+_FOREIGN_RUN = lazy_pattern(f"[{_FOREIGN}]+")
+_WORD = lazy_pattern(f"[A-Za-z{_FOREIGN}]+")
+_MIXED = lazy_pattern(f"[A-Za-z](?:[{_FOREIGN}]|(?<=[{_FOREIGN}].))")
 # Styles that Unicode does not normalise: small capitals, and white letters on black.
 _PLAIN = str.maketrans("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡʏᴢɑɡ", "abcdefghijklmnopqrstuvwyzag") | {
     first + offset: ord("A") + offset for first in (0x1F150, 0x1F170) for offset in range(26)

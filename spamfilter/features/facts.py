@@ -1,11 +1,10 @@
 """A message's sender, links, attachments and structure, as `field:value` tokens."""
 
-import re
-
 from spamfilter.mail.addresses import domain_of, hosts_of, site_of
 from spamfilter.mail.message import Message
+from spamfilter.patterns import lazy_pattern
 
-_WORD = re.compile(r"[^\W\d_]{2,20}")
+_WORD = lazy_pattern(r"[^\W\d_]{2,20}")
 
 
 def facts(message: Message, mailbox: str, link_hosts: set[str]) -> list[str]:

@@ -1,8 +1,7 @@
 """Domains that anybody can have for nothing, or next to it."""
 
-import re
-
 from spamfilter.mail.addresses import site_of
+from spamfilter.patterns import lazy_pattern
 
 _FREE_MAIL = (
     "126", "163", "aol", "gmail", "gmx", "googlemail", "hotmail", "icloud", "live", "mail", "naver",
@@ -40,7 +39,7 @@ _THROWAWAY = (
     ".uno", ".website", ".yachts", ".biz.id", ".my.id", ".biz.ua", ".co.ua", ".pp.ua", ".com.de", ".ru.com",
     ".sa.com", ".za.com", ".onmicrosoft.com", ".firebaseapp.com",
 )  # fmt: skip
-_NUMERIC = re.compile(r"(?!127\.|10\.|192\.168\.)(?:(?:0x[\da-f]++|\d++)\.?){1,4}")
+_NUMERIC = lazy_pattern(r"(?!127\.|10\.|192\.168\.)(?:(?:0x[\da-f]++|\d++)\.?){1,4}")
 
 
 def is_free_mail(domain: str) -> bool:

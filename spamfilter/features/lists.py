@@ -1,13 +1,12 @@
 """A mailing list adds the same tag and address to all that it passes on, spam included."""
 
-import re
-
 from spamfilter.mail.message import Message
+from spamfilter.patterns import lazy_pattern
 
-_TAG = re.compile(r"\[[\w -]{2,30}\] ?")
-_RULE = re.compile(r"\n(?:-- ?|[-_]{20}[^\n]*+)\n")
+_TAG = lazy_pattern(r"\[[\w -]{2,30}\] ?")
+_RULE = lazy_pattern(r"\n(?:-- ?|[-_]{20}[^\n]*+)\n")
 # A pitch can be dressed as a footer, so only the short lines that speak of the list are dropped.
-_OF_THE_LIST = re.compile(
+_OF_THE_LIST = lazy_pattern(
     r"\n(?=[^\n]{0,100}+(?:\n|$))(?:[-_ ]*+(?=\n)|[^\n]*?(?:[Ll]ist|ubscri|Group|\w@\w)[^\n]*+)"
 )
 _LONGEST_FOOTER = 600

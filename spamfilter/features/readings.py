@@ -5,21 +5,22 @@ from itertools import islice
 
 from spamfilter.features.recipe import Recipe
 from spamfilter.mail.message import Defect, Enclosure, Message
+from spamfilter.patterns import lazy_pattern
 
-_FORWARD = re.compile(
+_FORWARD = lazy_pattern(
     r"(?:\[[^\]]{0,40}\] ?)?(?:fwd?|wg|tr|rv|enc|vs|doorst|转发|轉寄|転送) ?[:：]", re.IGNORECASE
 )
-_QUOTED_LINE = re.compile(r"\n>[^\n]*+")
-_HISTORY = re.compile(
+_QUOTED_LINE = lazy_pattern(r"\n>[^\n]*+")
+_HISTORY = lazy_pattern(
     r"\n[ \t]*+(?:-{2,40} ?(?:Original|Forwarded|Ursprüngliche|Weitergeleitete|Message|Mensa[gj]e)"
     r"|(?:From|Von|De|Da|Van) ?: [^\n]{3,200}\n[ \t]*+(?:Sent|Date|To|Gesendet|Envoyé|Enviado|Inviato)\b"
     r"|Begin forwarded m|On [^\n]{10,200} wrote:)"
 )
-_WORD = re.compile(r"(?<![\w/.=-])[^\W\d_]{3,}+(?![\w/=-])")
+_WORD = lazy_pattern(r"(?<![\w/.=-])[^\W\d_]{3,}+(?![\w/=-])")
 # Lengths. Less says too little to be judged alone, and a newsletter's hidden preheader is under 200.
 _OWN_WORDS, _HIDDEN, _BRIEF_COVER, _NOTE, _NOTE_UNDER_FORWARD = 60, 200, 160, 55, 10
 _SAMPLE, _SEARCHED_FOR_QUOTES = 1500, 20_000
-_LETTERS = re.compile(r"[^\W_]++")
+_LETTERS = lazy_pattern(r"[^\W_]++")
 
 
 def readings(message: Message, recipe: Recipe) -> list[Message]:
@@ -28,7 +29,7 @@ def readings(message: Message, recipe: Recipe) -> list[Message]:
     if not recipe.has_readings:
         return [_with(message, [each for each in enclosed if each.is_message])]
     texts = [text for text in message.alternatives if _says_something_else(text, message.text)]
-    if message.hidden_text and _length(message.hidden_text) > min(_HIDDEN, max(_length(message.text), 40)):
+    if message.hidden_text and _outweighs(_length(message.hidden_text), message.text):
         texts.append(message.hidden_text)  # some client may show it
     if len(own := own_words(message)) < len(message.text) / 2 and _length(own) >= _OWN_WORDS:
         texts.append(own)
@@ -80,10 +81,21 @@ def _with(message: Message, enclosed: list[Enclosure]) -> Message:
 
 def _says_something_else(alternative: str, shown: str) -> bool:
     words = set(_WORD.findall(alternative[:_SAMPLE]))
-    new = sum(len(word) for word in words if word not in shown)
-    return new >= 40 and 2 * new > sum(map(len, words))
+    new = whole = sum(map(len, words))
+    for word in filter(shown.__contains__, words):
+        if 2 * (new := new - len(word)) <= whole:
+            return False
+    return new >= 40
+
+
+def _outweighs(hidden: int, shown: str) -> bool:
+    return hidden > _HIDDEN or (hidden > 40 and hidden > _length(shown))
 
 
 def _length(text: str) -> int:
     """The bytes of its first hundred words, so that padding does not count and Chinese is not short."""
-    return len("".join([run[0] for run in islice(_LETTERS.finditer(text), 100)]).encode())
+    length = 0
+    for run in islice(_LETTERS.finditer(text), 100):
+        if (length := length + len(run[0].encode())) > _HIDDEN:  # no greater length is asked about
+            break
+    return length

@@ -1,20 +1,20 @@
 """Signs of deceit in who a message says that it is from."""
 
-import re
 from collections.abc import Iterator
 
 from spamfilter.features.brands import poses_as_brand
 from spamfilter.features.hosts import is_cheap, is_free_mail, is_throwaway
 from spamfilter.mail.addresses import domain_of, site_of
+from spamfilter.patterns import lazy_pattern
 
-_NAME_WORD = re.compile(r"[a-z]{3,}")
-_NAMED_DOMAIN = re.compile(r"\b[\w-]{1,60}+\.(?:com|net|org)\b")
-_UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}|q[b-df-hj-np-tv-xz]{2}|[b-df-hj-np-tv-xz]{3}[jqxz]")
+_NAME_WORD = lazy_pattern(r"[a-z]{3,}")
+_NAMED_DOMAIN = lazy_pattern(r"\b[\w-]{1,60}+\.(?:com|net|org)\b")
+_UNPRONOUNCEABLE = lazy_pattern(r"[b-df-hj-np-tv-xz]{6}|q[b-df-hj-np-tv-xz]{2}|[b-df-hj-np-tv-xz]{3}[jqxz]")
 # Each makes a mail server check another address than the one that the reader is shown, or none.
-_MISLEADING_FORM = re.compile(r",[ (]*+<|>[^<]*+<[^>]*@| >$")
-_GENERATED = re.compile(r"[a-z_.-]\d{5,}$|[b-df-hj-np-tv-xz]{7}|(?:\d++[a-z]++){3}|^[a-z-]{40}")
-_QUOTED = re.compile(r'"[^"]*+"')
-_PICTURE = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
+_MISLEADING_FORM = lazy_pattern(r",[ (]*+<|>[^<]*+<[^>]*@| >$")
+_GENERATED = lazy_pattern(r"[a-z_.-]\d{5,}$|[b-df-hj-np-tv-xz]{7}|(?:\d++[a-z]++){3}|^[a-z-]{40}")
+_QUOTED = lazy_pattern(r'"[^"]*+"')
+_PICTURE = lazy_pattern("[\u2600-\u27bf\U0001f300-\U0001faff]")
 
 
 def sender_signs(headers: dict[str, str], mailbox: str, hosts: set[str]) -> Iterator[str]:

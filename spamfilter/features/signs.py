@@ -8,6 +8,7 @@ from spamfilter.features.senders import sender_signs
 from spamfilter.mail.addresses import hosts_of, site_of
 from spamfilter.mail.links import target_of
 from spamfilter.mail.message import Defect, Message
+from spamfilter.patterns import lazy_pattern
 
 # What each adds to the margin before any mail has been seen, by judgement.
 # Each has the bucket of its position to itself, so new ones go at the end.
@@ -49,13 +50,13 @@ _OF_DEFECT = {
     Defect.BROKEN_BOUNDARY: "broken boundary",
     Defect.BLANK_HTML: "HTML that shows nothing",
 }
-_NAMED_HOST = re.compile(r"\s*+(?:https?://|(?=www\.))([\w-]++(?>\.[\w-]++)++)", re.IGNORECASE)
+_NAMED_HOST = lazy_pattern(r"\s*+(?:https?://|(?=www\.))([\w-]++(?>\.[\w-]++)++)", re.IGNORECASE)
 # Leaves one byte of each letter: preheaders are padded with blanks from the blocks at C2, CD, E2 and EF.
 _NO_LETTERS = bytes([*range(0x41), *range(0x7B, 0xC3), 0xCD, 0xE2, 0xEF])
-_RANDOM_TAG = re.compile(r"#(?=\w*[a-z][A-Z\d])(?!(?:[A-Z][a-z]++|[a-z]{3,}+|\d)++\b)\w{5,8}$")
-_AMOUNT = re.compile(r"[$€£] ?\d{3}|\d{3}[.,]\d\d ?(?:USD|EUR|GBP|[$€£])")
-_DISPUTE = re.compile(r"refund|cancel|dispute|authori[sz]e|not make|n't make")
-_PHONE = re.compile(r"\d{3}[^\w\n]{1,4}\d{3}[^\w\n]{1,4}\d{4}\b")
+_RANDOM_TAG = lazy_pattern(r"#(?=\w*[a-z][A-Z\d])(?!(?:[A-Z][a-z]++|[a-z]{3,}+|\d)++\b)\w{5,8}$")
+_AMOUNT = lazy_pattern(r"[$€£] ?\d{3}|\d{3}[.,]\d\d ?(?:USD|EUR|GBP|[$€£])")
+_DISPUTE = lazy_pattern(r"refund|cancel|dispute|authori[sz]e|not make|n't make")
+_PHONE = lazy_pattern(r"\d{3}[^\w\n]{1,4}\d{3}[^\w\n]{1,4}\d{4}\b")
 _LONGEST_PREHEADER = 300
 _PAGES = 5000
 _FEW_CHARACTERS = 80

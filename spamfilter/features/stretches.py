@@ -2,15 +2,25 @@
 
 import numpy as np
 
-from spamfilter.features.hashing import four_grams, hash_words
+from spamfilter.features.hashing import Hashes, four_grams, hash_words
 from spamfilter.features.text import lower, plain_bytes
-from spamfilter.features.vectorise import FeatureOptions, Tokens, Vector, buckets, spread, words_of
+from spamfilter.features.vectorise import (
+    FeatureOptions,
+    Tokens,
+    Vector,
+    sort_and_mark,
+    spread,
+    words_of,
+)
 
 _WORDS_PER_BYTE = 0.18
 
 
-def stretches(text: str, tokens: Tokens, options: FeatureOptions) -> list[Vector]:
-    """A vector for each stretch of all of `text`, with the message's subject, facts and signs beside it."""
+def stretches(text: str, tokens: Tokens, found: Hashes, options: FeatureOptions) -> list[Vector]:
+    """A vector for each stretch of all of `text`, with the message's subject, facts and signs beside it.
+
+    `found` are the buckets of `tokens`.
+    """
     size = options.recipe.stretch_bytes
     folded = tokens.text if tokens.is_whole else b" ".join(lower(plain_bytes(text, set())).split())
     hashes = four_grams(folded) if tokens.styles else hash_words(words_of(folded, options))
@@ -20,10 +30,8 @@ def stretches(text: str, tokens: Tokens, options: FeatureOptions) -> list[Vector
     size = min(size, len(hashes))
     last = (len(hashes) - 1) // size * size
     body = spread(np.concatenate((hashes[:last], hashes[-size:])), options).reshape(-1, size)
-    head = buckets(Tokens(tokens.signs, tokens.facts, tokens.subject, b"", tokens.styles[1:]), options)
-    rows = np.empty((len(body), size + len(head)), np.uint32)
-    rows[:, :size], rows[:, size:] = body, head
-    rows.sort()
-    is_new = np.ones(rows.shape, bool)
-    np.not_equal(rows[:, 1:], rows[:, :-1], out=is_new[:, 1:])
-    return [Vector(row.compress(new), None) for row, new in zip(rows, is_new, strict=True)]
+    grams = four_grams(tokens.subject + tokens.styles[1] if tokens.styles else b"")
+    beside = np.concatenate((found[: len(tokens.signs) + len(tokens.facts)], spread(grams.copy(), options)))
+    rows = np.empty((len(body), size + len(beside)), np.uint32)
+    rows[:, :size], rows[:, size:] = body, beside
+    return [Vector(row.compress(new), None) for row, new in zip(rows, sort_and_mark(rows), strict=True)]

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from spamfilter.features.disguises import undisguise
 from spamfilter.features.recipe import RECIPE
 
 _LONGEST_WORD = 200
@@ -50,14 +51,16 @@ def blank_punctuation(folded: bytes) -> bytes:
 
 
 def _is_padding(text: bytes, size: int) -> bool:
-    ends = (text[:size], text[-size:])
-    return any(len(set(part.split())) < _FEWEST_DISTINCT_WORDS for part in ends)
+    return any(map(_has_few_words, (text[:size], text[-size:])))
+
+
+def _has_few_words(text: bytes) -> bool:
+    first = text.split(None, 2 * _FEWEST_DISTINCT_WORDS)[:-1]  # nearly always enough to tell
+    return len(set(first)) < _FEWEST_DISTINCT_WORDS and len(set(text.split())) < _FEWEST_DISTINCT_WORDS
 
 
 def plain_bytes(text: str, signs: set[str]) -> bytes:
     if not text.isascii():
-        from spamfilter.features.disguises import undisguise  # its patterns take milliseconds to compile
-
         text = undisguise(text, signs)
     return text.encode(errors="replace").translate(None, _CONTROLS)
 

@@ -128,11 +128,16 @@ def to_vector(found: Hashes, options: FeatureOptions) -> Vector:
         indices, counts = np.unique(found, return_counts=True)
         return Vector(indices, counts.clip(max=255).astype(np.uint8))
     found = found.copy()
+    return Vector(found.compress(sort_and_mark(found)), None)
+
+
+def sort_and_mark(found: Hashes) -> NDArray[np.bool_]:
+    """Sorts each row in place, and says which of its buckets are no repeats."""
     found.sort()
-    is_new = np.empty(len(found), bool)
-    is_new[:1] = True
-    np.not_equal(found[1:], found[:-1], out=is_new[1:])
-    return Vector(found.compress(is_new), None)
+    is_new = np.empty(found.shape, bool)
+    is_new[..., :1] = True
+    np.not_equal(found[..., 1:], found[..., :-1], out=is_new[..., 1:])
+    return is_new
 
 
 @lru_cache

@@ -5,17 +5,20 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from spamfilter.patterns import lazy_pattern
 from spamfilter.users import as_on_the_wire
 
-_LINK_HOSTS = re.compile(r"(?:[a-z]++:[/\\]*+|//)?(?>[^/\\?#@\n]*+@)*+([^/\\?#:\s]{0,100})[^\n]*+\n?")
-_NO_HOST = re.compile(r"^(?:tel|fax|sms|callto|facetime|whatsapp|skype|geo):.*", re.MULTILINE)
-_MAILBOX = re.compile(r"""(?<![^\s<>,;:"(@])'*+([^\s<>,;:"(@]++@[\w.-]++)""")
-_QUOTED = re.compile(r'"((?>[^"\\]|\\.)*+)"?(@?)')
-_QUOTED_OR_COMMENT = re.compile(r""""(?>[^"\\]|\\.)*+"(?!@)|\((?>[^()\\]|\\.|\([^()]*+\))*+\)""")
+_LINK_HOSTS = lazy_pattern(
+    r"(?:(?:tel|fax|sms|callto|facetime|whatsapp|skype|geo):"  # these have no host
+    r"|(?:[a-z]++:[/\\]*+|//)?(?>[^/\\?#@\n]*+@)*+([^/\\?#:\s]{0,100})).*+\n?"
+)
+_MAILBOX = lazy_pattern(r"""(?<![^\s<>,;:"(@])'*+([^\s<>,;:"(@]++@[\w.-]++)""")
+_QUOTED = lazy_pattern(r'"((?>[^"\\]|\\.)*+)"?(@?)')
+_QUOTED_OR_COMMENT = lazy_pattern(r""""(?>[^"\\]|\\.)*+"(?!@)|\((?>[^()\\]|\\.|\([^()]*+\))*+\)""")
 
 
 def hosts_of(links: list[str]) -> set[str]:
-    return set(_LINK_HOSTS.findall(_NO_HOST.sub("", "\n".join(links).lower()))) - {""} if links else set()
+    return set(_LINK_HOSTS.findall("\n".join(links).lower())) - {""} if links else set()
 
 
 def mailbox_of(header: str) -> str:

@@ -6,13 +6,14 @@ from enum import IntEnum
 
 from spamfilter.mail.addresses import site_of
 from spamfilter.mail.headers import all_fields
+from spamfilter.patterns import lazy_pattern
 from spamfilter.users import as_on_the_wire
 
 METHODS = ("dmarc", "dkim", "spf")
 MICROSOFT = "microsoft-365"  # stands for the id that its header lacks
 
-_TOKEN = re.compile(r"""\\.|["();]|[^\\"();]++""", re.DOTALL)
-_PROPERTY = re.compile(r"""(?<![\w./-])([\w./-]++) *+= *+((?>"(?>[^"\\]|\\.)*+"|[^\s"])*+)""")
+_TOKEN = lazy_pattern(r"""\\.|["();]|[^\\"();]++""", re.DOTALL)
+_PROPERTY = lazy_pattern(r"""(?<![\w./-])([\w./-]++) *+= *+((?>"(?>[^"\\]|\\.)*+"|[^\s"])*+)""")
 _VOUCHED_FOR = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
 
 

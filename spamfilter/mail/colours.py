@@ -1,25 +1,27 @@
 """Finding text that has the colour of what lies behind it."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 
 from spamfilter.mail.styles import MAX_TAGS_WALKED, TAG, VOID_TAGS, StyleSheet, uses_of
+from spamfilter.patterns import lazy_pattern
 
 Colour = tuple[int, ...]
 OpenTag = tuple[str, Colour | None, Colour | None]  # its name, and the colours of text and background
 WHITE = (255, 255, 255)
 # For lower-case text. A pattern that starts with a literal is searched for many times faster.
-_TEXT_COLOUR = re.compile(r"""color(?<![-a-z]color) ?[:=]["'\s]*+(#?\w++(?:\([^()<>]{0,40})?)""", re.ASCII)
-_BACKGROUND = re.compile(r"""b(?:ackground(?:-color|-image)?|gcolor)\s*+[:=]["'\s]*+([^;"'<>}]{0,80})""")
+_TEXT_COLOUR = lazy_pattern(r"""color(?<![-a-z]color) ?[:=]["'\s]*+(#?\w++(?:\([^()<>]{0,40})?)""", re.ASCII)
+_BACKGROUND = lazy_pattern(r"""b(?:ackground(?:-color|-image)?|gcolor)\s*+[:=]["'\s]*+([^;"'<>}]{0,80})""")
 _NAMED = {
     "white": "fff", "black": "000", "red": "f00", "blue": "00f", "green": "008000", "yellow": "ff0",
     "gray": "808080", "grey": "808080", "silver": "c0c0c0", "navy": "000080", "whitesmoke": "f5f5f5",
 }  # fmt: skip
-_HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})\b")
-_RGB = re.compile(r"rgba?\(\s*+(\d{1,3})[, ]++(\d{1,3})[, ]++(\d{1,3})\s*+(?:\)|$|,\s*+1)")
-_FIRST_TEXT = re.compile(r"[^>]*+>(?>\s*+<[a-zA-Z][^<>]*+>){0,3}+([^<]*+)")
+_HEX = lazy_pattern(r"#?([0-9a-f]{6}|[0-9a-f]{3})\b")
+_RGB = lazy_pattern(r"rgba?\(\s*+(\d{1,3})[, ]++(\d{1,3})[, ]++(\d{1,3})\s*+(?:\)|$|,\s*+1)")
+_FIRST_TEXT = lazy_pattern(r"[^>]*+>(?>\s*+<[a-zA-Z][^<>]*+>){0,3}+([^<]*+)")
 _WORDS_ON_A_BUTTON, _WORDS_OF_PADDING = 4, 10
+_PARENTS = {"td": ("tr", "table"), "th": ("tr", "table"), "tr": ("table",)}
 _DEEPEST_SEARCH = 30
 _CLOSE = 16  # of 255, in each of red, green and blue
 
@@ -40,30 +42,39 @@ def _alike(text: Colour | None, behind: Colour | None) -> bool:
     return bool(text and behind and max(map(abs, map(int.__sub__, text, behind))) <= _CLOSE)
 
 
+@lru_cache(1000)
+def _is_like_any(backgrounds: frozenset[Colour | None], value: str) -> bool:
+    return any(_alike(_colour_of(value), each) for each in backgrounds)
+
+
 def camouflaged_tags(source: str, sheet: StyleSheet) -> dict[int, bool]:
     """For each tag that sets a colour, by where it starts: whether the text inside it cannot be seen."""
     found: dict[int, bool] = {}
-    lowered = source.encode("ascii", "replace").lower().decode()  # quick, and of the same length
+    lowered = source.encode("ascii", "replace").decode().lower()  # quick, and of the same length
     if not (end := _end_of_suspect_text(source, lowered, sheet)):
         return found
     # A background under a selector that we do not follow may lie behind anything.
     open_tags: list[OpenTag] = [("", None, None if "" in sheet.rules else WHITE)]
-    settings = lru_cache(None)(lambda tag: _colours_in(sheet.applied_to(tag).lower()))
-    for tag in islice(TAG.finditer(source, 0, end), MAX_TAGS_WALKED):
-        name = tag[2].lower()
-        if not tag[1] and name not in VOID_TAGS:
-            if name in ("td", "th", "tr"):  # these end whatever was left open in the cell before
-                _close_up_to(open_tags, ("table",) if name == "tr" else ("tr", "table"), keep=True)
-            (colours, backgrounds), (_, text, behind) = settings(tag[0]), open_tags[-1]
+    settings: dict[str, tuple[list[Colour | None], list[Colour | None]]] = {}  # templates repeat their tags
+    for tag in islice(TAG.finditer(lowered, 0, end), MAX_TAGS_WALKED):
+        closing, name = tag.groups()
+        if closing and open_tags[-1][0] == name:
+            open_tags.pop()
+        elif closing:
+            _close_up_to(open_tags, (name,), keep=False)
+        elif name not in VOID_TAGS:
+            # These end whatever was left open in the cell before.
+            if (parents := _PARENTS.get(name)) and open_tags[-1][0] not in parents:
+                _close_up_to(open_tags, parents, keep=True)
+            start, stop = tag.span()
+            if (written := source[start:stop]) not in settings:
+                settings[written] = _colours_in(sheet.applied_to(written).lower())
+            (colours, backgrounds), (_, text, behind) = settings[written], open_tags[-1]
             if colours or backgrounds or name in ("a", "td", "th"):
                 text = colours[-1] if colours else None if name == "a" else text
                 behind = backgrounds[-1] if backgrounds else behind
-                found[tag.start()] = _alike(text, behind)
+                found[start] = _alike(text, behind)
             open_tags.append((name, text, behind))
-        elif tag[1] and open_tags[-1][0] == name:
-            open_tags.pop()
-        elif tag[1]:
-            _close_up_to(open_tags, (name,), keep=False)
     return found
 
 
@@ -76,8 +87,10 @@ def _close_up_to(open_tags: list[OpenTag], names: tuple[str, ...], keep: bool) -
 
 def _end_of_suspect_text(source: str, lowered: str, sheet: StyleSheet) -> int:
     """Walking every tag is slow, so it is done only if prose has the colour of some background. Else 0."""
-    backgrounds = {WHITE, *map(_colour_of, islice(dict.fromkeys(_BACKGROUND.findall(lowered)), 100))}
-    is_suspect = lru_cache(None)(lambda value: any(_alike(_colour_of(value), each) for each in backgrounds))
+    backgrounds = frozenset(
+        (WHITE, *map(_colour_of, islice(dict.fromkeys(_BACKGROUND.findall(lowered)), 100)))
+    )
+    is_suspect = partial(_is_like_any, backgrounds)
     names = {
         name for name, rule in sheet.rules.items() if any(map(is_suspect, _TEXT_COLOUR.findall(rule.lower())))
     }

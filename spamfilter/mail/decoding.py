@@ -1,17 +1,19 @@
 """Transfer encodings, charsets and encoded words. Nothing here raises on damaged input."""
 
 import binascii
-import re
 from functools import lru_cache
 
+import stringzilla as sz
 import webencodings
+
+from spamfilter.patterns import lazy_pattern
 
 # Mail clients read these, but the WHATWG table refuses them.
 _MAIL_ONLY_CODECS = {"utf-7": "utf-7", "iso-2022-kr": "iso2022_kr", "hz-gb-2312": "hz"}
 _UNLABELLED_CODECS = ["cp1252", "gb18030", "cp949", "cp932", "euc_jp", "big5", "koi8_r", "cp1251", "utf_16"]
-_BASE64_FOOTER = re.compile(rb"\n(?:--|__|\r?\n[^ \n]++ \S)")
-_BLANKS_AFTER_SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
-_ISO_2022 = re.compile(rb"\x1b\$([@AB]|\([CD]|\)[AC])")
+_BASE64_FOOTER = lazy_pattern(rb"\n(?:--|__|\r?\n[^ \n]++ \S)")
+_BLANKS_AFTER_SOFT_BREAK = lazy_pattern(rb"=[ \t]++(?=\r?\n)")
+_ISO_2022 = lazy_pattern(rb"\x1b\$([@AB]|\([CD]|\)[AC])")
 _TOP_BIT = bytes(byte | 128 if 32 < byte < 127 else byte for byte in range(256))
 _MAX_BASE64_RUNS = 1000
 _lookup = lru_cache(100)(webencodings.lookup)
@@ -50,9 +52,8 @@ def _from_iso_2022(data: bytes, designation: bytes) -> str:
 
 def undo_transfer_encoding(data: bytes, encoding: str) -> bytes:
     if encoding == "quoted-printable":
-        return binascii.a2b_qp(
-            _BLANKS_AFTER_SOFT_BREAK.sub(b"=", data) if b"= " in data or b"=\t" in data else data
-        )
+        has_blanks = sz.contains(data, b"= ") or sz.contains(data, b"=\t")
+        return binascii.a2b_qp(_BLANKS_AFTER_SOFT_BREAK.sub(b"=", data) if has_blanks else data)
     if encoding != "base64":
         return data
     footer = b""

@@ -4,23 +4,22 @@ import html
 import io
 import re
 from collections.abc import Callable
-from importlib import import_module
 from typing import NamedTuple
 
-from spamfilter.isolation import isolated
 from spamfilter.mail import limits
 from spamfilter.mail.headers import looks_like_mail
 from spamfilter.mail.outlook import OLE_SIGNATURE, from_outlook
+from spamfilter.patterns import lazy_pattern
 
 _HTML = b"Content-Type: text/html\n\n"
-_MARKUP = re.compile(rb"\s*+<(?:[!?]|html|head|body|table|div|p|center|font|meta|svg|script|a|h1)", re.I)
-_OFFICE_TEXT = re.compile(r"word/document\.xml|content\.xml|xl/sharedStrings\.xml|ppt/slides/slide\d\.xml")
-_OFFICE_BREAK = re.compile(rb"</(?:w:p|text:p|text:h|a:p|si)>|<(?:w:br|w:tab|text:s)\b[^<>]*+>")
-_OFFICE_LINK = re.compile(rb'Target="(https?://[^"]{1,500})"')
+_MARKUP = lazy_pattern(rb"\s*+<(?:[!?]|html|head|body|table|div|p|center|font|meta|svg|script|a|h1)", re.I)
+_OFFICE_TEXT = lazy_pattern(r"word/document\.xml|content\.xml|xl/sharedStrings\.xml|ppt/slides/slide\d\.xml")
+_OFFICE_BREAK = lazy_pattern(rb"</(?:w:p|text:p|text:h|a:p|si)>|<(?:w:br|w:tab|text:s)\b[^<>]*+>")
+_OFFICE_LINK = lazy_pattern(rb'Target="(https?://[^"]{1,500})"')
 
 
 class Opener(NamedTuple):
-    to_message: Callable[[bytes], bytes | None]
+    to_message: Callable[[bytes], bytes]
     is_message: bool = False  # that someone forwarded
     is_isolated: bool = False
 
@@ -46,9 +45,10 @@ def opener_for(head: bytes, media_type: str, name: str) -> Opener | None:
 
 
 def _library(convert: Callable[[bytes], bytes], module: str) -> Opener:
-    def to_message(data: bytes) -> bytes | None:
-        import_module(module)
-        return isolated(lambda: convert(data)[: limits.MAX_DOCUMENT_BYTES], limits.MAX_DOCUMENT_SECONDS)
+    def to_message(data: bytes) -> bytes:
+        from spamfilter.isolation import isolated
+
+        return isolated(convert, module, data, limits.MAX_DOCUMENT_SECONDS, limits.MAX_DOCUMENT_BYTES)
 
     return Opener(to_message, is_isolated=True)
 

@@ -3,16 +3,21 @@
 import re
 
 from spamfilter.mail.limits import MAX_FIELD_BYTES, MAX_HEAD_BYTES
+from spamfilter.patterns import lazy_pattern
 
-BLANK_LINE = re.compile(rb"\n\r?\n")
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From \S++ [^\n]*\d:\d\d[^\n]*+\n|From [^\n]*+\n(?=[\w-]++:))?")
-_BLOCK = re.compile(rb"(?>[!-9;-~]++:[^\n]*+\n?(?>[ \t][^\n]*+\n?)*+)*+(\r?\n)?")
-_MIME_FIELD = re.compile(rb"\n(?:content-t[\w-]++|mime-version|message-id|received)[ \t]*+:", re.I)
-_PARAMETER = re.compile(r"""[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)|([^;]*+))""", re.ASCII)
-_COMMENT = re.compile(r"""("[^"]*+"?|name=[^";]++|boundary=[^\s";]++)|\((?>[^()\\]|\\.)*+\)""", re.IGNORECASE)
+BLANK_LINE = lazy_pattern(rb"\n\r?\n")
+_PREAMBLE = lazy_pattern(
+    rb"(?:\xef\xbb\xbf)?(?:From \S++ [^\n]*\d:\d\d[^\n]*+\n|From [^\n]*+\n(?=[\w-]++:))?"
+)
+_BLOCK = lazy_pattern(rb"(?>[!-9;-~]++:[^\n]*+\n?(?>[ \t][^\n]*+\n?)*+)*+(\r?\n)?")
+_MIME_FIELD = lazy_pattern(rb"\n(?:content-t[\w-]++|mime-version|message-id|received)[ \t]*+:", re.I)
+_PARAMETER = lazy_pattern(r"""[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)|([^;]*+))""", re.ASCII)
+_COMMENT = lazy_pattern(
+    r"""("[^"]*+"?|name=[^";]++|boundary=[^\s";]++)|\((?>[^()\\]|\\.)*+\)""", re.IGNORECASE
+)
 # No pasted text starts with the first kind of field. It might with one of the second.
 _SURE_NAMES = frozenset(("subject", "content-type", "message-id", "mime-version"))
-_LIKELY_NAME = re.compile(
+_LIKELY_NAME = lazy_pattern(
     rb"^(?:(received|return-path)|from|to|cc|date|(?:reply|delivered)-to|(?:content|x)-[\w-]++):", re.I | re.M
 )
 
@@ -29,7 +34,9 @@ _NAMES = "|".join(
     f"{initial}(?i:{'|'.join(name[1:] for name in _READ if name[0] == initial.lower())})"
     for initial in "FRSTCMIXULPOAfrstcmixulpoa"
 )
-_FIELD = re.compile(rf"\n({_NAMES})[ \t]*+:(?:\r?\n(?=[ \t]))?[ \t]*+([^\n]*+(?>\n[ \t][^\n]*+)*+)", re.ASCII)
+_FIELD = lazy_pattern(
+    rf"\n({_NAMES})[ \t]*+:(?:\r?\n(?=[ \t]))?[ \t]*+([^\n]*+(?>\n[ \t][^\n]*+)*+)", re.ASCII
+)
 
 _MOST_OF_A_NAME = 30
 Fields = dict[str, str]  # unfolded, by lower-case name; each character stands for one byte

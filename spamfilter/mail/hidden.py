@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from spamfilter.mail.colours import camouflaged_tags
 from spamfilter.mail.styles import MAX_TAGS_WALKED, TAG, VOID_TAGS, StyleSheet, uses_of
+from spamfilter.patterns import lazy_pattern
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _ZERO = r"0(?:\.0\d*+)?(?![.\d])"
@@ -24,14 +25,16 @@ _GONE = (
     r"|(?<=transform:)\s*+(?:scale[xy]?\(0\)|translatex?\(-\d{3})|(?<=mso-hide:)\s*+all)"
 )
 _FADED = rf":(?:(?<=font-size:)\s*+{_TINY}|(?<=visibility:)\s*+hidden|(?<=[^-]color:)\s*+transparent)"
-_SUSPECT = re.compile(rf":(?=\s*+[-.0-3nhtarisc])(?:{_GONE[1:]}|{_FADED[1:]})", _FLAGS)
-_HIDDEN_ATTRIBUTE = re.compile(r"hidden(?<=[^:]\shidden)(?=[\s>=])")
-_IS_GONE = re.compile(_GONE, _FLAGS)
-_RESTORED = re.compile(r":(?:(?<=font-size:)|(?<=font:)|(?<=visibility:))|^<font[^>]*size", _FLAGS)
-_SHOWN_INLINE = re.compile(r"display:\s*+(?!none)", _FLAGS)
+_SUSPECT = lazy_pattern(rf":(?=\s*+[-.0-3nhtarisc])(?:{_GONE[1:]}|{_FADED[1:]})", _FLAGS)
+_HIDDEN_ATTRIBUTE = lazy_pattern(r"hidden(?<=[^:]\shidden)(?=[\s>=])")
+_IS_GONE = lazy_pattern(_GONE, _FLAGS)
+_RESTORED = lazy_pattern(r":(?:(?<=font-size:)|(?<=font:)|(?<=visibility:))", _FLAGS)
+_SIZED_FONT = lazy_pattern(r"<font[^>]*size", _FLAGS)
+_SHOWN_INLINE = lazy_pattern(r"display:\s*+(?!none)", _FLAGS)
+_QUOTED = lazy_pattern(r""""[^"]*"|'[^']*'""")
 _CLOSED_BY_SIBLING = frozenset(("p", "td", "tr", "li"))
 
-_SHOWN, _FADE, _CAMOUFLAGED, _REMOVED = 0, 1, 2, 4
+_SHOWN, _FADE, _CAMOUFLAGED, _REMOVED, _UNFADE = 0, 1, 2, 4, 8
 
 
 def split_hidden(source: str) -> tuple[str, str]:
@@ -61,6 +64,7 @@ class _Styles:
     def __init__(self, source: str) -> None:
         self.source = source
         self.tags_left = MAX_TAGS_WALKED
+        self.effects: dict[str, int] = {}  # templates repeat their tags
         self.clues = [found.start() for found in _SUSPECT.finditer(source)]
         self.sheet = StyleSheet(source)
         hiding = {name for name, rule in self.sheet.rules.items() if self.clues and _SUSPECT.search(rule)}
@@ -111,21 +115,25 @@ class _Styles:
 
     def _state(self, found: re.Match[str], inherited: int) -> int:
         """A child can undo a tiny font or a colour, but not its parent's removal."""
-        tag, state = found[0], inherited
-        if inherited & _REMOVED or (" " not in tag and found.start() not in self.camouflaged):
+        tag, is_camouflaged = found[0], self.camouflaged.get(found.start())
+        if inherited & _REMOVED or (" " not in tag and is_camouflaged is None):
             return inherited
-        style = tag if not self.sheet.rules or _SHOWN_INLINE.search(tag) else self.sheet.applied_to(tag)
-        if suspect := _SUSPECT.search(style):
-            # Outlook's own button stands in a comment beside a link that is hidden from it.
-            if (gone := _IS_GONE.search(style, suspect.start())) and not (
-                found[2] == "a" and gone[0].endswith("all")
-            ):
-                return _REMOVED
-            state |= _FADE * (not gone)
-        elif state & _FADE and _RESTORED.search(style):
-            state &= ~_FADE
-        if found.start() in self.camouflaged:
-            state = state | _CAMOUFLAGED if self.camouflaged[found.start()] else state & ~_CAMOUFLAGED
-        if " hidden" in tag and _HIDDEN_ATTRIBUTE.search(re.sub(r""""[^"]*"|'[^']*'""", "", tag)):
+        if (effect := self.effects.get(tag)) is None:
+            effect = self.effects[tag] = self._effect(tag, found[2])
+        if effect == _REMOVED:
             return _REMOVED
-        return state
+        state = inherited & ~_FADE if effect == _UNFADE else inherited | effect
+        if is_camouflaged is None:
+            return state
+        return state | _CAMOUFLAGED if is_camouflaged else state & ~_CAMOUFLAGED
+
+    def _effect(self, tag: str, name: str) -> int:
+        if " hidden" in tag and _HIDDEN_ATTRIBUTE.search(_QUOTED.sub("", tag)):
+            return _REMOVED
+        style = tag if not self.sheet.rules or _SHOWN_INLINE.search(tag) else self.sheet.applied_to(tag)
+        if not (suspect := _SUSPECT.search(style)):
+            return _UNFADE if _RESTORED.search(style) or _SIZED_FONT.match(style) else _SHOWN
+        if not (gone := _IS_GONE.search(style, suspect.start())):
+            return _FADE
+        # Outlook's own button stands in a comment beside a link that is hidden from it.
+        return _SHOWN if name == "a" and gone[0].endswith("all") else _REMOVED

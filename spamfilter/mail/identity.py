@@ -1,16 +1,16 @@
 """What makes two copies the same message, and how little of one needs keeping."""
 
 import hashlib
-import re
 
 from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, OMITTED, Mime, Part
 from spamfilter.mail.parse import kept_form, read_attachments, subject_of
+from spamfilter.patterns import lazy_pattern
 
 # Relays change line ends and wrapping, and mbox quoting adds ">".
 _CHANGED_IN_TRANSIT = b" \t\r\n>"
 # Stored ids rest on this, so it stays as it is when addresses come to be read better.
-_SENDER = re.compile(r"""(?<![^\s<>,;:"'(@])[^\s<>,;:"'(@]++@[\w.-]++""")
-_WRAPPED = re.compile(rb"x-spam-type=original[^\n]*+\n(?>[^\r\n][^\n]*+\n)*+\r?\n")
+_SENDER = lazy_pattern(r"""(?<![^\s<>,;:"'(@])[^\s<>,;:"'(@]++@[\w.-]++""")
+_WRAPPED = lazy_pattern(rb"x-spam-type=original[^\n]*+\n(?>[^\r\n][^\n]*+\n)*+\r?\n")
 
 
 def identity(raw: bytes) -> str:

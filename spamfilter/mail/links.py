@@ -2,7 +2,9 @@
 
 import re
 
-_WRAPPER = re.compile(
+from spamfilter.patterns import lazy_pattern
+
+_WRAPPER = lazy_pattern(
     r"(?:https?:)?//(?:"
     r"(?:[\w.-]++(?<=\.safelinks\.protection\.outlook\.com)/|[\w.-]++(?<=\.safelinks\.protection\.office365\.us)/"
     r"|(?:www\.|maps\.)?google\.(?:com?\.)?[a-z]{2,3}/url|lm?\.facebook\.com/l\.php|linkprotect\.cudasvc\.com/url"

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from spamfilter.mail.hidden import split_hidden
 from spamfilter.mail.limits import MAX_LINKS
+from spamfilter.patterns import lazy_pattern
 
 
 def _any_case(*names: str) -> str:
@@ -26,20 +27,20 @@ _BLOCKS = _any_case(
     "dt", "blockquote", "pre", "option", "body", "section",
 )  # fmt: skip
 # Only a block tag leaves its ">" behind, to become a space: `V<b>i</b>agra` is one word.
-_MARKUP = re.compile(
+_MARKUP = lazy_pattern(
     rf"<(?:/?+(?:{_BLOCKS})\b[^>]*+(>)?|!(?=--)[^-]*+(?>-(?!->)[^-]*+)*+(?:-->)?|{_UNSHOWN}"
     r"|[a-zA-Z/!?][^>]*+>?)",
     re.ASCII,
 )
-_REFERENCE = re.compile(
+_REFERENCE = lazy_pattern(
     r"""<(?:([aA])(?i:rea)?|[iI](?i:mg))\s"""
     r"""(?>[^<>=]*+=(?i:(?<!\shref=)(?<!\ssrc=))(?:"[^"<>]*+")?)*+"""
     r"""[^<>=]*+=["'\s]*+([^\s"'<>]{0,500})[^>]*+>?"""
     r"""(?><(?i:b|u|span|font|strong)\b[^>]*+>?)*+([^<]{0,100})""",
     re.ASCII,
 )
-_QUOTATION = re.compile(r"""<(?:blockquote|div class=["']gmail_quote)""")
-_LONG_NUMBER = re.compile(r"&#(?=\d{9})0*+(\d{0,8})\d*+")
+_QUOTATION = lazy_pattern(r"""<(?:blockquote|div class=["']gmail_quote)""")
+_LONG_NUMBER = lazy_pattern(r"&#(?=\d{9})0*+(\d{0,8})\d*+")
 
 
 class Page(NamedTuple):

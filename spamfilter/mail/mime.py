@@ -8,19 +8,22 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import stringzilla as sz
+
 from spamfilter.mail import limits
 from spamfilter.mail.decoding import undo_transfer_encoding
 from spamfilter.mail.headers import Fields, is_mail_head, normalised, parameters, read_head, without_comments
 from spamfilter.mail.message import Defect
+from spamfilter.patterns import lazy_pattern
 
 ATTACHED_MESSAGE_TYPES = ("message/rfc822", "message/global")
 # In a stored message, a digest stands for an attachment, with what was read from it.
-OMITTED = re.compile(rb"omitted:([0-9a-f]{32})\s*+(?:read:([\w+/=\s]*+))?")
-_TYPE = re.compile(r"""[\s"]*+([\w.+-]{1,40}/[\w.+-]{1,100})""", re.ASCII)
-_KEYWORD = re.compile(r"""[\s"']*+([^\s"';]{0,40})""")
-_DELIMITER_END = re.compile(rb"(--)?[ \t]*+\r?(?:\n|\Z)")
-_MBOX_QUOTING = re.compile(rb"\n>++(?=From )")
-_ANY_DELIMITER = re.compile(rb"\n--(\S{1,200}+)[ \t]*+\r?\n[\w-]++:")
+OMITTED = lazy_pattern(rb"omitted:([0-9a-f]{32})\s*+(?:read:([\w+/=\s]*+))?")
+_TYPE = lazy_pattern(r"""[\s"]*+([\w.+-]{1,40}/[\w.+-]{1,100})""", re.ASCII)
+_KEYWORD = lazy_pattern(r"""[\s"']*+([^\s"';]{0,40})""")
+_DELIMITER_END = lazy_pattern(rb"(--)?[ \t]*+\r?(?:\n|\Z)")
+_MBOX_QUOTING = lazy_pattern(rb"\n>++(?=From )")
+_ANY_DELIMITER = lazy_pattern(rb"\n--(\S{1,200}+)[ \t]*+\r?\n[\w-]++:")
 
 
 class Part(NamedTuple):
@@ -58,7 +61,7 @@ class Mime:
 
     def payload(self, part: Part) -> bytes:
         data = self.raw[part.start : part.end]
-        if b">From " in data:  # mbox quoting cannot always be undone, so it must not count
+        if sz.contains(data, b">From "):  # mbox quoting cannot always be undone, so it must not count
             data = _MBOX_QUOTING.sub(b"\n", b"\n" + data, limits.MAX_PARTS)[1:]
         return undo_transfer_encoding(data, part.encoding)
 

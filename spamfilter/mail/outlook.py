@@ -3,8 +3,10 @@
 import base64
 import re
 
+from spamfilter.patterns import lazy_pattern
+
 OLE_SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-_BODY_HEADERS = re.compile(r"^(?:content-|mime-version).*\n(?:[ \t].*\n)*", re.IGNORECASE | re.MULTILINE)
+_BODY_HEADERS = lazy_pattern(r"^(?:content-|mime-version).*\n(?:[ \t].*\n)*", re.IGNORECASE | re.MULTILINE)
 _TRANSPORT_HEADERS = 0x007D
 
 

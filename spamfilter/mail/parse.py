@@ -9,17 +9,18 @@ from spamfilter.mail.headers import SENDERS_HEADERS
 from spamfilter.mail.links import targets
 from spamfilter.mail.message import Attachment, Defect, Enclosure, Message
 from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, OMITTED, Mime, Part
+from spamfilter.patterns import lazy_pattern
 
 _SENDERS_HEADERS = frozenset(SENDERS_HEADERS)
-_ANY_TAG_WORD = re.compile("spam|junk|bulk|phishing|phish|unsure")
+_ANY_TAG_WORD = lazy_pattern("spam|junk|bulk|phishing|phish|unsure")
 _TAG_WORD = rf"(?:(?:possible|probable|probably|suspected|likely|maybe) )?(?:{_ANY_TAG_WORD.pattern})"
 _SUBJECT_TAG = (
     rf"(?i)(?:[\[{{(<]|(?<![*+])[*+])[ *+]{{0,20}}+{_TAG_WORD}\b[\d .,:/=?!*+()%-]{{0,20}}"
     rf"(?:[\]}})>]|(?<=[*+)])):?|^\s*{_TAG_WORD}:"
 )
-_HTML_START = re.compile(r"\s*+<(?:!doctype|html|head|body|table|div|p|center|font|meta)\b", re.IGNORECASE)
-_TEXT_LINK = re.compile(r""":(//(?i:(?<=http://)|(?<=https://))[^\s<>"')\]]{1,500})""", re.ASCII)
-_SHOWN_OF_AN_EVENT = re.compile(
+_HTML_START = lazy_pattern(r"\s*+<(?:!doctype|html|head|body|table|div|p|center|font|meta)\b", re.IGNORECASE)
+_TEXT_LINK = lazy_pattern(r""":(//(?i:(?<=http://)|(?<=https://))[^\s<>"')\]]{1,500})""", re.ASCII)
+_SHOWN_OF_AN_EVENT = lazy_pattern(
     r"""^(?:SUMMARY|DESCRIPTION|LOCATION|URL)(?>;(?>"[^"\n]*+"|[^":;\n])*+)*+:(.*)""", re.M | re.I
 )
 _ALTERNATIVE_BYTES = 8000
@@ -212,7 +213,7 @@ class _Body:
         return data
 
     def _read_html(self, source: str) -> str:
-        from spamfilter.mail.markup import read_html  # its patterns take milliseconds to compile
+        from spamfilter.mail.markup import read_html  # 2 ms, which plain mail is spared
 
         page = read_html(source)
         if page.hidden_text:

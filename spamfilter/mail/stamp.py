@@ -11,12 +11,13 @@ from spamfilter.mail.headers import (
     looks_like_mail,
     preamble_length,
 )
+from spamfilter.patterns import lazy_pattern
 
 VERDICT_HEADER = "X-Spamfilter-Verdict"
 _NAME = r"x-spam(?:(?:filter)?-[!-9;-~]*+)?"
-_VERDICT_NAME = re.compile(_NAME, re.IGNORECASE)
-_VERDICT_FIELD = re.compile(rf"^{_NAME}[ \t]*+:[^\n]*+\n?(?>[ \t][^\n]*+\n?)*+".encode(), re.I | re.M)
-_AFTER_BARE_CR = re.compile(rf"\r(?={_NAME}[ \t]*+:)[^\r\n]*+".encode(), re.IGNORECASE)
+_VERDICT_NAME = lazy_pattern(_NAME, re.IGNORECASE)
+_VERDICT_FIELD = lazy_pattern(rf"^{_NAME}[ \t]*+:[^\n]*+\n?(?>[ \t][^\n]*+\n?)*+".encode(), re.I | re.M)
+_AFTER_BARE_CR = lazy_pattern(rf"\r(?={_NAME}[ \t]*+:)[^\r\n]*+".encode(), re.IGNORECASE)
 
 
 def without_smuggled(header: bytes) -> bytes:

@@ -3,14 +3,16 @@
 import re
 from itertools import islice
 
+from spamfilter.patterns import lazy_pattern
+
 _FLAGS = re.ASCII | re.IGNORECASE
-TAG = re.compile(r"<(/?)([a-zA-Z]\w*+)[^>]*+>?", re.ASCII)
+TAG = lazy_pattern(r"<(/?)([a-zA-Z]\w*+)[^>]*+>?", re.ASCII)
 VOID_TAGS = frozenset(("img", "br", "hr", "input", "meta", "link", "area", "col", "wbr"))
 MAX_TAGS_WALKED = 20_000
-_STYLE_SHEET = re.compile(r"<style\b[^<>]*+>([^<]*+)", _FLAGS)
-_AT_RULE = re.compile(r"@[^{};@]*+\{(?>[^{}@]*+\{[^{}]*+\})*+")
-_SELECTOR = re.compile(r"[a-z]*+[.#]([\w-]++)", _FLAGS)
-_NAMES = re.compile(r"""=(?:(?<=\sclass=)|(?<=\sid=))(?:["']([^"'<>]*+)|([\w-]++))""", _FLAGS)
+_STYLE_SHEET = lazy_pattern(r"<style\b[^<>]*+>([^<]*+)", _FLAGS)
+_AT_RULE = lazy_pattern(r"@[^{};@]*+\{(?>[^{}@]*+\{[^{}]*+\})*+")
+_SELECTOR = lazy_pattern(r"[a-z]*+[.#]([\w-]++)", _FLAGS)
+_NAMES = lazy_pattern(r"""=(?:(?<=\sclass=)|(?<=\sid=))(?:["']([^"'<>]*+)|([\w-]++))""", _FLAGS)
 _MAX_RULES = 2000
 _MAX_APPLIED = 2000  # characters, which are searched again for every tag
 
@@ -27,7 +29,7 @@ class StyleSheet:
 
     def applied_to(self, tag: str) -> str:
         """The tag, behind the rules for its classes and id."""
-        if not self.rules:
+        if not self.rules or "=" not in tag:
             return tag
         names = (name for quoted, bare in _NAMES.findall(tag) for name in (quoted or bare).split())
         rules = "".join([f" {self.rules[name]};" for name in islice(names, 10) if name in self.rules])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from spamfilter.deciding.decision import Decision
 
 _LONGEST_EXAMPLE = 40
+_NO_LETTER = re.compile("[^A-Z]")
 
 
 class Row(NamedTuple):
@@ -24,7 +25,7 @@ def rows(decision: Decision) -> list[Row]:
     examples: dict[str, list[str]] = {}
     for reason in result.reasons or ():
         field, _, text = reason.feature.partition(":")
-        name = "SPAMFILTER_" + re.sub("[^A-Z]", "_", field.upper())
+        name = "SPAMFILTER_" + _NO_LETTER.sub("_", field.upper())
         weights[name] = weights.get(name, 0.0) + reason.weight
         examples.setdefault(name, []).append(_plain(text[:_LONGEST_EXAMPLE]) or name)
     parts = [

@@ -17,7 +17,7 @@ from spamfilter.users import MAX_RECIPIENTS
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # To Rspamd's clients `required_score` is the level for rejecting. This is its stock value, above any of ours.
 _REQUIRED_SCORE = 15.0
-_EXTENSION_NAME = re.compile(rb"^x-[!-9;-~]++(?=[ \t]*+:)", re.IGNORECASE | re.MULTILINE)
+_EXTENSION_NAME = re.compile(rb"\n([Xx]-[Ss][!-9;-~]++)[ \t]*+:")
 _FIELD = re.compile(rb"^([!-9;-~]++):[ \t]*+([^\n]*+(?>\n[ \t][^\n]*+)*+)", re.MULTILINE)
 
 
@@ -67,7 +67,9 @@ def _forgeries(raw: bytes) -> tuple[list[str], dict[str, str]]:
     """Verdict headers, as the message spells them; and those that hid one, to be added again without it."""
     blank = BLANK_LINE.search(raw, 0, MAX_HEAD_BYTES)
     head = raw[: blank.start() if blank else MAX_HEAD_BYTES]
-    names = [name for name in map(bytes.decode, _EXTENSION_NAME.findall(head)) if is_verdict_header(name)]
+    names = [
+        name for name in map(bytes.decode, _EXTENSION_NAME.findall(b"\n" + head)) if is_verdict_header(name)
+    ]
     fields = _FIELD.findall(head) if without_smuggled(head) != head else []
     mended = {name.decode(): kept for name, value in fields if (kept := without_smuggled(value)) != value}
     return names, {

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from spamfilter.features.hashing import Hashes
 from spamfilter.features.readings import is_forward, own_words
 from spamfilter.features.scripts import scripts_of
 from spamfilter.features.stretches import stretches
@@ -17,15 +18,15 @@ if TYPE_CHECKING:
 _HARDLY_ANY_TEXT, _SHORTEST_NOTE = 25, 20
 
 
-def of_ham(model: "Model", result: Result, message: Message, tokens: Tokens) -> Result:
+def of_ham(model: "Model", result: Result, message: Message, tokens: Tokens, found: Hashes) -> Result:
     if message.truncated:
         return result
     if Defect.UNOPENED in message.defects:
         return result.restrained(Verdict.UNSURE, Restraint.UNREAD)
-    pieces = stretches(message.text, tokens, model.features)
+    pieces = stretches(message.text, tokens, found, model.features)
     for document in message.enclosures:
         if not document.is_message:
-            pieces += stretches(document.text, tokens._replace(is_whole=False), model.features)
+            pieces += stretches(document.text, tokens._replace(is_whole=False), found, model.features)
     if (
         pieces
         and max(model.scorer.margins(pieces)) > (model.thresholds.unsure + model.thresholds.leaning) / 2

@@ -1,5 +1,7 @@
 """Which of a message's own words, links and headers weighed most."""
 
+from itertools import count
+
 import numpy as np
 
 from spamfilter.features.hashing import Hashes
@@ -37,16 +39,15 @@ def reasons(tokens: Tokens, found: Hashes, contributions: Floats, opinion: Opini
             weights.append(float(by_byte[position : position + len(style)].sum()))
             position += len(style)
 
-    totals: dict[str | bytes, float] = {}
-    labelled: list[str | bytes] = [*names, *words]
-    for key, weight in zip(labelled, weights + by_word.tolist(), strict=True):
-        totals[key] = totals.get(key, 0.0) + weight
-    totals.update([opinion.reason()])
-    keys = list(totals)
-    heaviest = np.argsort(-np.abs(np.fromiter(totals.values(), float, len(keys))), kind="stable")[
-        :MAX_REASONS
-    ]
-    return tuple(Reason(_name(keys[n]), totals[keys[n]]) for n in heaviest.tolist() if totals[keys[n]])
+    name, weight = opinion.reason()
+    labels: list[str | bytes] = [*names, *words, name]
+    firsts = np.fromiter(map(dict[str | bytes, int]().setdefault, labels, count()), np.intp, len(labels))
+    totals = np.bincount(firsts, np.concatenate((weights, by_word, [weight])))
+    sizes = np.abs(totals)
+    heavy = (sizes >= np.sort(sizes)[-MAX_REASONS:][0]).nonzero()[0]
+    heaviest = heavy[(-sizes[heavy]).argsort(kind="stable")[:MAX_REASONS]]
+    weighed = zip(heaviest.tolist(), totals[heaviest].tolist(), strict=True)
+    return tuple(Reason(_name(labels[place]), total) for place, total in weighed if total)
 
 
 def _shares(found: Hashes, contributions: Floats) -> Floats:

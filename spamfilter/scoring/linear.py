@@ -1,6 +1,7 @@
 """The one scorer behind every linear classifier: weights and a bias."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -76,15 +77,15 @@ class LinearScorer:
         return cls(arrays["buckets"], arrays["weights"], arrays["scale"], **fields)
 
     def _terms(self, vector: Vector) -> NDArray[np.complex64]:
-        terms = self._table.take(vector.indices)
+        terms = self._table.take(vector.indices, mode="wrap")  # quicker than checking them
         if vector.counts is not None and self._normalise:
             terms.real *= vector.counts
             terms.imag *= np.square(vector.counts, dtype=np.float32)
         return terms
 
     def _ruled(self, vector: Vector) -> list[float]:
-        count = len(self.rules)
-        return [self.rules[bucket] for bucket in vector.indices[:count].tolist() if bucket < count]
+        first = vector.indices[: len(self.rules)].tolist()
+        return [self.rules[bucket] for bucket in first[: bisect_left(first, len(self.rules))]]
 
     def _length(self, squares: float) -> float:
         return math.sqrt(squares) if self._normalise and squares else 1.0

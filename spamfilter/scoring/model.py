@@ -27,6 +27,7 @@ from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
 from spamfilter.scoring import container, doubts
 from spamfilter.scoring.estimator import EstimatorScorer
+from spamfilter.scoring.explain import reasons
 from spamfilter.scoring.linear import LinearScorer
 from spamfilter.scoring.lone_spam import NO_LONE_SPAM, LoneSpam
 from spamfilter.scoring.neighbours import NO_OPINION, Neighbours, Opinion
@@ -149,12 +150,10 @@ class Model:
             best += first
             result = self.result(margin)
             if result.verdict is Verdict.HAM:
-                result = doubts.of_ham(self, result, each[0], tokens[first])
+                result = doubts.of_ham(self, result, each[0], tokens[first], found[first])
             elif margin > self.thresholds.leaning:
                 result = doubts.of_spam(self, result, each[0], tokens[best], vectors[best], opinion)
             if explain:
-                from spamfilter.scoring.explain import reasons
-
                 shares = self.scorer.contributions(vectors[best])
                 result = result._replace(reasons=reasons(tokens[best], found[best], shares, opinion))
             results.append(result.unread() if each[0].truncated else result)

@@ -1,6 +1,7 @@
 """A second opinion where the linear model is in doubt: is the nearest of the user's own mail spam or ham?"""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,12 +36,14 @@ class Opinion(NamedTuple):
 NO_OPINION = Opinion()
 
 
-class Neighbours(NamedTuple):
-    """Which of the newest messages have each rare feature. The rows are the ham, and then the spam."""
-
+class _Stored(NamedTuple):
     near_cells: Hashes  # sorted
     near_ham_lengths: NDArray[np.float32]
     near_spam_lengths: NDArray[np.float32]
+
+
+class Neighbours(_Stored):
+    """Which of the newest messages have each rare feature. The rows are the ham, and then the spam."""
 
     @classmethod
     def of(cls, ham: Sequence[Vector], spam: Sequence[Vector], scorer: LinearScorer) -> "Neighbours":
@@ -61,13 +64,16 @@ class Neighbours(NamedTuple):
         weight = (recipe.near_spam_weight * sum(spam) - recipe.near_ham_weight * sum(ham)) / recipe.nearest
         return Opinion(say * weight, sum(cosine > _ALIKE for cosine in (spam if weight > 0 else ham)))
 
+    @cached_property
+    def _starts(self) -> NDArray[np.int32]:
+        """Where each bucket's cells begin."""
+        counts = np.bincount((self.near_cells >> _ROW_BITS) + 1, minlength=_SAMPLED_BUCKETS + 1)
+        return counts.cumsum(dtype=np.int32)
+
     def _cosines(self, sample: Hashes, squares: NDArray[np.float32]) -> tuple[NDArray[np.float64], ...]:
         cells, ham, spam = self
-        # In one ascending pass, each search starts from the last and stays in the processor's cache.
-        bounds = (sample << _ROW_BITS).repeat(2)
-        bounds[1::2] |= _LAST_ROW  # no message has that row
-        starts, ends = cells.searchsorted(bounds).reshape(-1, 2).T
-        counts = ends - starts
+        ends = self._starts[1:].take(sample)
+        counts = ends - self._starts.take(sample)
         places = (ends - counts.cumsum()).repeat(counts)
         places += np.arange(len(places))
         shares = squares / (np.sqrt(squares.sum()) or 1)

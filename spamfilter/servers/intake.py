@@ -8,6 +8,8 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 
+import stringzilla as sz
+
 MAX_REQUESTS = 1000
 STOP_SECONDS = 20  # for those under way when the service stops
 _SMALL_BYTES = 256 * 1024
@@ -16,7 +18,7 @@ _DOCUMENT_STARTS = (b"\nJVBERi0", b"\nUEsDB")  # of PDF and Office files, in bas
 
 def is_quick(raw: bytes) -> bool:
     """Whether it takes less time than a thread is worth. A document would hold up all other mail."""
-    return len(raw) <= _SMALL_BYTES and not any(start in raw for start in _DOCUMENT_STARTS)
+    return len(raw) <= _SMALL_BYTES and not any(sz.contains(raw, start) for start in _DOCUMENT_STARTS)
 
 
 class Slot:

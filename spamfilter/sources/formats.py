@@ -1,9 +1,9 @@
 """Telling what a file is from its first bytes. The name decides only what they leave open."""
 
-import re
 from enum import Enum
 
 from spamfilter.mail.headers import looks_like_mail
+from spamfilter.patterns import lazy_pattern
 from spamfilter.sources.mbox import is_mbox
 from spamfilter.sources.vocabulary import looks_like_table
 
@@ -62,7 +62,7 @@ STORED_STARTS = _ANY_SIGNATURE + UTF16_MARKS
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson")
 # These spare most mail the cost of reading its headers twice.
 _USUAL_STARTS = (b"Return-Path:", b"Received:", b"Delivered-To:", b"Subject:", b"MIME-Version:")
-_EMLX_LENGTH = re.compile(rb"(\d{1,10}) {0,10}(?:\r\n?|\n)")
+_EMLX_LENGTH = lazy_pattern(rb"(\d{1,10}) {0,10}(?:\r\n?|\n)")
 
 
 def kind_of(head: bytes, name: str) -> Kind:

@@ -5,15 +5,16 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from spamfilter.labels import Label
+from spamfilter.patterns import lazy_pattern
 from spamfilter.sources.mbox import header_end
 from spamfilter.sources.roles import ROLES, Role
 
 _ACCOUNT_MARKS = ("Inbox", "INBOX", "inbox", "Inbox.mbox", "INBOX.mbox", "inbox.mbox", "INBOX.msf")
-_CONTAINER_SUFFIXES = re.compile(r"(?:\.(?:mbox|mbx|mbs|sbd|txt|tar|t?gz|t?bz2?|t?xz|zst|lz4|zip))+$")
-_NAME_FILLER = re.compile(r"[\s\d_-]+")
+_CONTAINER_SUFFIXES = lazy_pattern(r"(?:\.(?:mbox|mbx|mbs|sbd|txt|tar|t?gz|t?bz2?|t?xz|zst|lz4|zip))+$")
+_NAME_FILLER = lazy_pattern(r"[\s\d_-]+")
 # Enron-Spam, then Ling-Spam.
-_CORPUS_NAME = re.compile(r"(?:.*\.(ham|spam)|(spmsg)[a-z]?\d+|\d+-\d+msg\d+)\.txt")
-_MAILBOX_MARKS = re.compile(
+_CORPUS_NAME = lazy_pattern(r"(?:.*\.(ham|spam)|(spmsg)[a-z]?\d+|\d+-\d+msg\d+)\.txt")
+_MAILBOX_MARKS = lazy_pattern(
     rb"\nX-(?:Gmail-Labels:(?P<labels>.*(?:\n[ \t].*)*)"
     rb"|Mozilla-Status: [0-9a-fA-F]{3}[89a-fA-F]|Status: [A-Z]*D|IMAP: \d)"
 )

@@ -10,6 +10,7 @@ from typing import IO
 
 from spamfilter.mail.headers import BLANK_LINE, has_cr_line_ends
 from spamfilter.mail.limits import MAX_MESSAGE_BYTES
+from spamfilter.patterns import lazy_pattern
 
 _BLOCK_BYTES = 1 << 20
 _LOOKAHEAD = 1024  # More than _SEPARATOR can match.
@@ -17,7 +18,7 @@ _HEADER_BYTES = 1 << 16
 _MAX_QUOTED_LINES = 100_000  # Each costs memory. The parser ignores any quoting that is left.
 
 # It starts with the line end before it, which lets the search skip ahead quickly.
-_SEPARATOR = re.compile(
+_SEPARATOR = lazy_pattern(
     rb"""\nFrom\ (?:
         [^\r\n]{0,320}? [A-Z][a-z]{2}\ [A-Z][a-z]{2}\ [\ \d]?\d\ [\ \d]\d:\d\d:\d\d   # a ctime date is proof
         (?:\ [-+\w]{1,6}){0,2}\ \d{4} (?:\ [-+\w]{1,6})?\ {0,9}\r?\n
@@ -27,7 +28,7 @@ _SEPARATOR = re.compile(
     )""",
     re.VERBOSE,
 )
-_CONTENT_LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,12})\s", re.IGNORECASE)
+_CONTENT_LENGTH = lazy_pattern(rb"\ncontent-length:[ \t]*(\d{1,12})\s", re.IGNORECASE)
 
 
 def is_mbox(head: bytes | bytearray) -> bool:

@@ -39,12 +39,10 @@ def converted(kind: Kind, data: bytes, limit: int = MAX_MESSAGE_BYTES) -> bytes:
 
 
 def _from_outlook(data: bytes) -> bytes:
-    import oxmsg  # noqa: F401  (once, and not in each child)
-
     from spamfilter.isolation import isolated
     from spamfilter.mail.outlook import from_outlook
 
-    if raw := isolated(lambda: from_outlook(data), _OUTLOOK_SECONDS):
+    if raw := isolated(from_outlook, "oxmsg", data, _OUTLOOK_SECONDS, MAX_MESSAGE_BYTES + 1):
         return raw
     raise SourceError("this is an old Office file or a damaged Outlook .msg (save it as .eml or .xlsx)")
 

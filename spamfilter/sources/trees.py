@@ -7,6 +7,7 @@ from typing import IO, Protocol
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label
+from spamfilter.patterns import lazy_pattern
 from spamfilter.sources import layout
 from spamfilter.sources.layout import Place
 from spamfilter.sources.tally import Tally
@@ -15,7 +16,7 @@ MAX_FOLDER_DEPTH = 100
 MAX_INDEX_BYTES = 64 << 20
 NOT_MAIL = "not mail"
 
-_NUMBER = re.compile(r"([0-9]{1,18})")
+_NUMBER = lazy_pattern(r"([0-9]{1,18})")
 _INDEX_LINE = r"(?i)\s*(ham|spam)[ \t]+(\S*[/.]\S*)\s*"
 _NEVER_MAIL = (
     ".git", ".hg", ".svn", ".imap", ".notmuch", ".Trashes", ".Spotlight-V100", ".ipynb_checkpoints",

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamfilter.errors import SpamFilterError
+from spamfilter.patterns import lazy_pattern
 from spamfilter.scoring.container import Arrays
 from spamfilter.users import LONGEST_ADDRESS, as_on_the_wire, key_of, user_of
 
@@ -20,8 +21,8 @@ ALLOW, ALLOW_AUTHENTIC, BLOCK = "allow", "allow-authenticated", "block"
 _WINDOW = 5
 _HASHED = 1 << 63  # windows lie below this
 _ANY = 0  # the key of a glob with no window
-_WILDCARDS = re.compile(r"[*?]")
-_PATTERN = re.compile(r"""(?:[^\s@<>,;"]*+@)?+[\w*?-]++(?:\.[\w*?-]++)*+""")
+_WILDCARDS = lazy_pattern(r"[*?]")
+_PATTERN = lazy_pattern(r"""(?:[^\s@<>,;"]*+@)?+[\w*?-]++(?:\.[\w*?-]++)*+""")
 
 
 class Rule(NamedTuple):

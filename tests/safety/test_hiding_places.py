@@ -12,6 +12,7 @@ from spamfilter.isolation import isolated
 from spamfilter.mail import documents
 from spamfilter.mail.identity import id_of, slim
 from spamfilter.mail.parse import parse
+from spamfilter.parallel import map_in_order
 from spamfilter.scoring.result import Restraint
 from spamfilter.sources.item import Mail
 from spamfilter.training.fit import fit
@@ -115,20 +116,54 @@ def test_only_a_known_senders_image_is_ham():
     assert model.score(photo(b"new@example.org")).restraint is Restraint.IMAGE
 
 
-def spin():
+def spin(_):
     while True:
         pass
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [spin, lambda: bytes(bytearray(1 << 30)), lambda: os.kill(os.getpid(), signal.SIGKILL), lambda: 1 / 0],
-)
+def swell(_):
+    return bytes(bytearray(1 << 30))
+
+
+def crash(_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def fail(_):
+    raise ZeroDivisionError
+
+
+def own_process(_):
+    return b"%d" % os.getpid()
+
+
+def test_one_helper_opens_file_after_file_and_a_dead_one_is_replaced():
+    first = isolated(own_process, "os", b"", 1, 100)
+    assert isolated(fail, "os", b"", 1, 100) == b"" and isolated(own_process, "os", b"", 1, 100) == first
+    os.kill(int(first), signal.SIGKILL)
+    os.waitid(os.P_PID, int(first), os.WEXITED | os.WNOWAIT)
+    assert isolated(own_process, "os", b"", 1, 100) not in (b"", first)
+
+
+def test_forked_workers_get_the_answers_to_their_own_files():
+    def echo(data):
+        return isolated(bytes, "os", data, 1, 100)
+
+    files = [b"%d" % number for number in range(50)]
+    assert echo(b"first") == b"first" and list(map_in_order(echo, files, 2)) == files
+
+
+def test_a_library_that_is_missing_is_a_fault_of_ours():
+    with pytest.raises(OSError, match="no_such_library"):
+        isolated(bytes, "no_such_library", b"x", 1, 100)
+
+
+@pytest.mark.parametrize("fault", [spin, swell, crash, fail])
 def test_a_file_that_breaks_its_library_costs_only_itself(fault, model, monkeypatch):
-    monkeypatch.setattr(documents, "_from_pdf", lambda data: fault())
+    monkeypatch.setattr(documents, "_from_pdf", fault)
     files = (attachment(pdf(NOTE), "a.pdf"), attachment(docx(PITCH), "b.docx"))
     assert model.score(under("Hi", *files)).verdict is Verdict.SPAM
-    assert isolated(lambda: b"x" * 200_000, 1) == b"x" * 200_000
+    assert isolated(bytes, "os", b"x" * 300_000, 1, 200_000) == b"x" * 200_000
 
 
 @pytest.mark.parametrize("kept", [b"[1]", b'{"a": 1}', b"[[1, 2, 3]]", b"[" * 50_000, b"\xff"])
