@@ -20,6 +20,8 @@ from spamfilter.servers import verdicts
 from spamfilter.servers.exchange import Environ, Reply, is_json
 from spamfilter.servers.intake import Intake, Slot, is_quick
 from spamfilter.servers.service import Service
+from spamfilter.servers.setup import worker_count
+from spamfilter.servers.spreading import Spreader
 from spamfilter.sources.formats import STORED_STARTS
 
 # These wait for a database or a relay. With threads of their own, they cannot hold up scoring.
@@ -42,6 +44,7 @@ class Gateway:
         self.app: Any = app
         self._intake = intake
         self._scoring, self._waiting = scoring, waiting
+        self._spreader = Spreader(self._service.metrics, worker_count(self._service.config))
 
     @property
     def _service(self) -> Service:
@@ -58,7 +61,10 @@ class Gateway:
                 reader, slot, int(environ.get("CONTENT_LENGTH", 0)), scope.path == "/checkv2"
             )
             slot.drop = None
-            protocol.write_bytes(*await self._answer(environ, body))
+            status, headers, reply = await self._answer(environ, body)
+            if self._spreader.sends_away(scope.client):
+                headers = [*headers, ("Connection", "close")]
+            protocol.write_bytes(status, headers, reply)
             if isinstance(body, RequestEntityTooLarge):
                 # A client that is still sending would see a broken connection instead of the answer.
                 slot.drop = task.cancel

@@ -58,8 +58,13 @@ class Metrics:
     def fault(self, via: str) -> None:
         self._add(_PLACES[f'via="{via}"'])
 
+    def scored(self) -> tuple[float, float]:
+        """How many messages this process has scored, and how many all have."""
+        counts = self._table()[:, _SECONDS + 1 :]
+        return float(counts[os.getpid() % _ROWS].sum()), float(counts.sum())
+
     def exposition(self) -> str:
-        totals, lines = np.asarray(self._cells).reshape(_ROWS, _WIDTH).sum(axis=0), []
+        totals, lines = self._table().sum(axis=0), []
         for name, (meaning, series) in _COUNTERS.items():
             name = f"spamfilter_{name}_total"
             lines += [f"# HELP {name} {meaning}", f"# TYPE {name} counter"]
@@ -72,6 +77,9 @@ class Metrics:
             f'{name}_bucket{{le="{most}"}} {n}' for most, n in zip((*_BUCKETS, "+Inf"), counts, strict=True)
         ]
         return "\n".join([*lines, f"{name}_count {counts[-1]}", f"{name}_sum {totals[_SECONDS]}", ""])
+
+    def _table(self) -> np.ndarray:
+        return np.asarray(self._cells).reshape(_ROWS, _WIDTH)
 
     def _add(self, place: int, amount: float = 1) -> None:
         self._cells[os.getpid() % _ROWS * _WIDTH + place] += amount

@@ -6,6 +6,7 @@ from typing import Any
 from spamfilter.config import Config, load_config
 from spamfilter.delivery.courier import courier_for
 from spamfilter.errors import ConfigError
+from spamfilter.parallel import core_count
 from spamfilter.servers.addresses import Address
 
 _SECRETS = ("token", "deliver", "webhook_secret", "mailgun_key")
@@ -15,6 +16,10 @@ _NEED_A_RESTART = ("database", "model", "http", "spamd", "milter", "workers", "m
 def addresses_of(config: Config) -> dict[str, Address]:
     given = {name: text for name in ("http", "spamd", "milter") if (text := getattr(config, name))}
     return {name: Address.parse(text) for name, text in (given or {"http": "127.0.0.1:8783"}).items()}
+
+
+def worker_count(config: Config) -> int:
+    return config.workers or min(core_count(), 4)
 
 
 def checked(config: Config) -> Config:

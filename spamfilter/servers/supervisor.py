@@ -19,13 +19,12 @@ from spamfilter.config import MEGABYTE, Config
 from spamfilter.deciding.active import Active
 from spamfilter.deciding.policy import HAM_TO_REJECT, may_reject
 from spamfilter.errors import SpamFilterError
-from spamfilter.parallel import core_count
 from spamfilter.scoring.model import Model
 from spamfilter.servers import metrics
 from spamfilter.servers.addresses import BACKLOG, SOCKET_MODE, Address, address_of, listen, release
 from spamfilter.servers.intake import STOP_SECONDS
 from spamfilter.servers.log import log
-from spamfilter.servers.setup import addresses_of, checked, reloaded
+from spamfilter.servers.setup import addresses_of, checked, reloaded, worker_count
 from spamfilter.servers.spare import Spare
 
 _OPEN_FILES = 65536
@@ -75,7 +74,7 @@ class _Workers:
 
 def serve(config: Config) -> None:
     """Run until SIGTERM or SIGINT."""
-    config, workers = checked(config), config.workers or min(core_count(), 4)
+    config, workers = checked(config), worker_count(config)
     os.environ.update({**_MALLOC_SETTINGS, **os.environ})
     spare = Spare(_first_model(config))
     with contextlib.ExitStack() as stack:
