@@ -19,7 +19,8 @@ from spamfilter.features.vectorise import vectorise
 from spamfilter.fitting.background import BACKGROUND_PATH, STORED_AS
 from spamfilter.fitting.calibration import calibrate
 from spamfilter.fitting.classifiers import CLASSIFIERS, make_estimator
-from spamfilter.fitting.corpus import Example, example_of, margins_of
+from spamfilter.fitting.corpus import margins_of
+from spamfilter.fitting.example import Example, examples_of, hashed
 from spamfilter.fitting.scales import choose_columns, to_matrix, to_scorer
 from spamfilter.fitting.threshold import choose_thresholds
 from spamfilter.mail.compose import compose
@@ -73,7 +74,7 @@ def items_of(source: str, mails: Iterator[Mail]) -> Iterator[Item]:
         if mail.label is Label.SPAM or len(text.split()) >= FEWEST_WORDS or not text.isascii():
             bare = mail._replace(raw=compose(text))
             background = whole if mail.label is Label.HAM or source.startswith("starter-") else bare
-            both = (example_of(each, FeatureOptions()) for each in (whole, bare))
+            both = examples_of([hashed(each, FeatureOptions()) for each in (whole, bare)])
             yield Item(source, whole.raw, background.raw, *both, position % 2 == 1)
 
 
@@ -92,7 +93,7 @@ def once_each(items: list[Item]) -> list[Item]:
     """Of a campaign's near copies, only the first."""
     kept, seen = [], set()
     for item in items:
-        keys = {item.text.id, *(item.text.bands if item.text.is_spam else ())}
+        keys = {item.text.id, *memoryview(item.text.bands if item.text.is_spam else b"").cast("Q")}
         if seen.isdisjoint(keys):
             kept.append(item)
         seen |= keys

@@ -65,7 +65,7 @@ def command(
         raise click.UsageError("give exactly one of --spam, --ham and --forget")
     if not (sources or entries) and sys.stdin.isatty():
         raise click.UsageError("name a message, or pipe one to standard input")
-    label = None if forget else Label.SPAM if spam else Label.HAM
+    label = None if forget else Label.of(spam)
     paths, database = sources or ["-"] * (not entries), Database(config)
     # Read under its label, an account's Junk folder is not taken for ham.
     mails = (

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from spamfilter.deciding.case import Case
 from spamfilter.features.hashing import hash_pairs, hash_words
 from spamfilter.features.recipe import RECIPE
-from spamfilter.features.similarity import CAMPAIGN_LIKENESS, CAMPAIGN_REPORTS, bands, sketch
+from spamfilter.features.similarity import CAMPAIGN_LIKENESS, CAMPAIGN_REPORTS, sketch
 from spamfilter.features.text import blank_punctuation, fold
 from spamfilter.labels import Label
 from spamfilter.mail.authentication import Origin
@@ -113,14 +113,14 @@ class Taught:
         return rows.compress(is_theirs | (users == key_of(SITE)))
 
     def _label(self, row: np.intp) -> Label:
-        return Label.SPAM if self._columns["is_spam"][row] else Label.HAM
+        return Label.of(self._columns["is_spam"][row])
 
 
 def record(short_id: int, message: Message, label: Label, rivals: Iterable[Message]) -> Records:
     """What scoring needs of a correction, less its user and origin. `rivals` have the other label."""
     own = sketch(message)
     contested = any(is_near(own.astype(np.uint16), rival) for rival in rivals)
-    covers_copies = bool(bands(own)) and not contested
+    covers_copies = bool(own.any()) and not contested
     sender, opening = text_key(message.sender_domain), np.resize(_opening(message), OPENING_PAIRS)
     fields = (0, short_id, sender, _links_key(message), label == Label.SPAM, covers_copies)
     return np.array(

@@ -26,7 +26,7 @@ def ruled(result: Result, found: list[Rule], user: str, model: Model) -> Result 
     rule = next((rule for rule in found if rule.user in (user, SITE)), None)
     if rule is None:
         return None
-    label = Label.SPAM if rule.action == BLOCK else Label.HAM
+    label = Label.of(rule.action == BLOCK)
     return forced(result, label, model, Stage.RULE)._replace(rule=f"{rule.action} {rule.pattern}")
 
 

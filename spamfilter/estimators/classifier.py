@@ -48,7 +48,7 @@ class SpamClassifier(TakesMail, Tuned):
 
     def fit(self, X: Any, y: Any) -> Self:
         self.classes_, is_spam = two_classes(y)
-        labels = (Label.SPAM if each else Label.HAM for each in is_spam)
+        labels = (Label.of(each) for each in is_spam)
         mails = (Mail("", raw, label) for raw, label in zip(raw_messages(X), labels, strict=True))
         features = FeatureOptions(self.tokens, self.weighting, self.stem).checked()
         return self.fit_corpus(collect(mails, features, self.n_jobs))
@@ -60,13 +60,9 @@ class SpamClassifier(TakesMail, Tuned):
         target = Target(self.max_ham_loss, self.min_precision, self.spam_share)
         settings = Settings(self.classifier, self.params or {}, corpus.features, target)
         require_enough(corpus.is_spam)
-        make_estimator(
-            settings.classifier, settings.params
-        )  # fails early, and is imported once for all workers
-        folds, jobs = (
-            PredefinedSplit(assign_folds(corpus)),
-            self.n_jobs if len(corpus) >= _WORTH_FORKING else 1,
-        )
+        make_estimator(settings.classifier, settings.params)  # fails early, and is imported for all workers
+        folds = PredefinedSplit(assign_folds(corpus))
+        jobs = self.n_jobs if len(corpus) >= _WORTH_FORKING else 1
         tuner = ThresholdTuner(CompiledPipeline(settings), *target, folds, settings.has_svm_scale, jobs)
         tuner.fit(corpus.examples, corpus.is_spam, ham_breadth(corpus), progress)
         tuned = (tuner.thresholds_, tuner.calibration_, tuner.held_out_._replace(ids=corpus.ids))

@@ -12,7 +12,8 @@ from spamfilter.errors import TrainingError
 from spamfilter.estimators.vectorizer import MailVectorizer
 from spamfilter.fitting.background import background_mail
 from spamfilter.fitting.classifiers import CLASSIFIERS, make_estimator
-from spamfilter.fitting.corpus import Corpus, Example, Rows, margins_of
+from spamfilter.fitting.corpus import Corpus, Rows, margins_of
+from spamfilter.fitting.example import Example
 from spamfilter.fitting.scales import lean_of, sign_weights, to_scorer
 from spamfilter.scoring.linear import LinearScorer
 from spamfilter.scoring.model import Scorer

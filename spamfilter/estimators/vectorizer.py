@@ -7,7 +7,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from spamfilter.estimators.inputs import TakesMail, raw_messages, two_classes
 from spamfilter.features.vectorise import FeatureOptions, vectorise
-from spamfilter.fitting.corpus import Corpus, Example
+from spamfilter.fitting.corpus import Corpus
+from spamfilter.fitting.example import Example
 from spamfilter.fitting.scales import choose_columns, to_matrix
 from spamfilter.mail.parse import parse
 

@@ -33,10 +33,8 @@ def sketch_of_vector(indices: Hashes, bits: int, size: int = SKETCH_SIZE) -> Has
     return indices.take(indices.searchsorted(np.arange(step, step * size + 1, step, dtype="u4")), mode="clip")
 
 
-def bands(sketch: Hashes) -> list[int]:
-    """Keys of which near copies very likely share one. A message with too little text has none."""
-    if not sketch.any():
-        return []
+def bands(sketch: Hashes) -> bytes:
+    """Keys of 8 bytes, of which near copies very likely share one."""
     pairs = sketch.astype("<u4").view("<u8")
-    keys: list[int] = ((pairs[0::2] * np.uint64(0x9E3779B97F4A7C15) + pairs[1::2]) >> np.uint64(1)).tolist()
+    keys: bytes = ((pairs[0::2] * np.uint64(0x9E3779B97F4A7C15) + pairs[1::2]) >> np.uint64(1)).tobytes()
     return keys

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from spamfilter.features.vectorise import FeatureOptions, Vector
-from spamfilter.fitting.corpus import Example
+from spamfilter.fitting.example import Example
 
 BACKGROUND_PATH = os.path.join(os.path.dirname(__file__), "background.npz")
 # The file has a row for each message under the first, and then under the second. Other options are near one.

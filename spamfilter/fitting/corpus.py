@@ -1,23 +1,19 @@
 """Labelled mail as vectors: each message once, and each class oldest first."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import accumulate, islice
-from typing import Any, NamedTuple
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.features.readings import readings
 from spamfilter.features.recipe import RECIPE, Recipe
-from spamfilter.features.scripts import scripts_of
-from spamfilter.features.similarity import SKETCH_SIZE, bands, sketch_of_vector
-from spamfilter.features.vectorise import FeatureOptions, Vector, tokenise, vector_of
+from spamfilter.features.vectorise import FeatureOptions
+from spamfilter.fitting.example import Example, examples_of, hashed
 from spamfilter.labels import Label
-from spamfilter.mail.addresses import mailbox_of
-from spamfilter.mail.headers import arrival
-from spamfilter.mail.identity import id_of, unwrapped
+from spamfilter.mail.identity import unwrapped
 from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
 from spamfilter.parallel import batches, map_in_order
@@ -30,49 +26,13 @@ Rows = NDArray[np.intp]
 _SPECIMENS = 5
 
 
-class Example(NamedTuple):
-    # The gaps between its sorted buckets mostly fit in 16 bits, which halves a corpus in memory. They lie
-    # in a block shared with other messages, since forked workers copy every page that holds a small object.
-    block: bytes
-    offset: int
-    size: int
-    gap_type: str
-    counts: NDArray[np.uint8] | None
-    source: str = ""
-    id: int = 0
-    is_spam: bool = False
-    arrival: float | None = None
-    bands: Sequence[int] = ()  # shared with its near copies
-    sender: str = ""
-    scripts: frozenset[str] = frozenset()
-    other_readings: Sequence[Vector] = ()
-
-    @classmethod
-    def of(cls, vector: Vector, **about: Any) -> "Example":
-        gaps = vector.indices.copy()
-        gaps[1:] -= vector.indices[:-1]
-        gap_type = "u2" if gaps.max(initial=0) < 2**16 else "u4"
-        return cls(gaps.astype(gap_type).tobytes(), 0, len(gaps), gap_type, vector.counts, **about)
-
-    @property
-    def vector(self) -> Vector:
-        gaps = np.frombuffer(self.block, self.gap_type, self.size, self.offset).astype(np.uint32)
-        return Vector(np.add.accumulate(gaps, dtype=np.uint32), self.counts)
-
-    @property
-    def readings(self) -> list[Vector]:
-        return [self.vector, *self.other_readings]
-
-
 @dataclass(frozen=True)
 class Corpus:
     features: FeatureOptions
     examples: list[Example]
     duplicates: int = 0
     conflicts: list[str] = field(default_factory=list)
-    specimens: Mapping[Label | None, list[Message]] = field(
-        default_factory=dict
-    )  # a few, to name features by
+    specimens: Mapping[Label | None, list[Message]] = field(default_factory=dict)  # to name features by
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -120,8 +80,10 @@ def collect(
         return mail
 
     groups = batches(map(noting, mails), lambda mail: len(mail.raw))
-    for batch in map_in_order(partial(_examples, features), groups, jobs, meanwhile):
-        for example in batch:
+    for batch in map_in_order(
+        lambda group: [hashed(mail, features) for mail in group], groups, jobs, meanwhile
+    ):
+        for example in examples_of(batch):
             first = kept.setdefault(example.id, example)
             if first.is_spam != example.is_spam:
                 conflicts.setdefault(example.id, f"{first.source} and {example.source}")
@@ -142,38 +104,12 @@ def margins_of(
     examples: list[Example], scorer: Scorer, neighbours: Neighbours | None = None, recipe: Recipe = RECIPE
 ) -> NDArray[np.float64]:
     """As when each message is scored."""
-    plain = iter(scorer.margins(vector for example in examples for vector in example.readings))
-    margins = np.empty(len(examples))
-    for row, example in enumerate(examples):
-        vectors = example.readings
-        margins[row] = weigh(vectors, list(islice(plain, len(vectors))), scorer, neighbours, recipe)[1]
-    return margins
-
-
-def _examples(features: FeatureOptions, mails: list[Mail]) -> list[Example]:
-    examples = [example_of(mail, features) for mail in mails]
-    block = b"".join([example.block for example in examples])
-    offsets = accumulate((len(example.block) for example in examples), initial=0)
-    return [each._replace(block=block, offset=at) for each, at in zip(examples, offsets, strict=False)]
-
-
-def example_of(mail: Mail, features: FeatureOptions) -> Example:
-    raw = unwrapped(mail.raw)
-    message, *others = readings(parse(raw), features.recipe)
-    tokens = tokenise(message, features)
-    vector = vector_of(tokens, features)
-    is_long_enough = len(vector.indices) >= 4 * SKETCH_SIZE
-    return Example.of(
-        vector,
-        source=mail.source,
-        id=mail.id or id_of(raw),
-        is_spam=mail.label is Label.SPAM,
-        arrival=arrival(raw),
-        bands=bands(sketch_of_vector(vector.indices, features.bits)) if is_long_enough else (),
-        sender=mailbox_of(message.headers.get("from", "")),
-        scripts=scripts_of(tokens.text),
-        other_readings=[vector_of(tokenise(other, features), features) for other in others],
-    )
+    margins = []
+    for group in batches((example.readings for example in examples), len):
+        plain = iter(scorer.margins([vector for vectors in group for vector in vectors]))
+        for vectors in group:
+            margins.append(weigh(vectors, list(islice(plain, len(vectors))), scorer, neighbours, recipe)[1])
+    return np.array(margins)
 
 
 def _in_order(examples: list[Example]) -> Iterator[Example]:

@@ -31,8 +31,12 @@ def ham_breadth(corpus: Corpus) -> int:
 def _originals(corpus: Corpus) -> Rows:
     """For each message, the row of the first in its chain of near copies."""
     originals = np.arange(len(corpus))
-    first_seen: dict[tuple[bool, int], int] = {}
-    for row, example in enumerate(corpus.examples):
-        earlier = (first_seen.setdefault((example.is_spam, key), row) for key in example.bands)
-        originals[row] = originals[min(earlier, default=row)]
+    for members in (corpus.is_spam, ~corpus.is_spam):
+        if rows := [row for row in np.flatnonzero(members).tolist() if corpus.examples[row].bands]:
+            keys = np.frombuffer(b"".join([corpus.examples[row].bands for row in rows]), np.uint64)
+            _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+            earliest = first[which].reshape(len(rows), -1).min(axis=1) // (len(keys) // len(rows))
+            originals[rows] = np.take(rows, earliest)
+    while (originals != (further := originals[originals])).any():
+        originals = further
     return originals

@@ -10,7 +10,7 @@ from spamfilter.features.recipe import Recipe
 from spamfilter.features.signs import SIGNS
 from spamfilter.features.vectorise import FeatureOptions, Vector
 from spamfilter.fitting.classifiers import Classifier
-from spamfilter.fitting.corpus import Example
+from spamfilter.fitting.example import Example
 from spamfilter.scoring.estimator import EstimatorScorer
 from spamfilter.scoring.linear import Floats, LinearScorer
 from spamfilter.scoring.model import Scorer

@@ -52,7 +52,7 @@ def standings(connection: Connection) -> dict[int, Standing]:
 
 
 def _vote(correction: Correction, author: int, leaned: bool) -> _Vote:
-    label = Label.SPAM if correction.is_spam else Label.HAM
+    label = Label.of(correction.is_spam)
     overturns = correction.was not in (label, "unsure")
     needs_another = overturns or (correction.is_spam and not leaned)  # it may be ham of an unfamiliar kind
     return _Vote(

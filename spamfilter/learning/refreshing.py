@@ -23,6 +23,8 @@ LONGEST_WAIT_SECONDS = 600.0
 LEAST_REST_SECONDS = 60.0
 _REST_PER_SECOND_OF_WORK = 10
 _EXPIRY_SECONDS = 3600
+# Each fold then takes the memory of the last, and not fresh pages from the kernel.
+_REUSE_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
 
 
 @contextlib.contextmanager
@@ -62,6 +64,17 @@ def keep_fresh(
         follower.stop_refit()
 
 
+def start_refit(folder: str) -> subprocess.Popen[str]:
+    """In a process of its own, so that the server never holds scikit-learn or a corpus in memory."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "spamfilter.learning.refit", folder],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | _REUSE_MEMORY,
+    )
+
+
 class _Follower:
     def __init__(self, database: Database, report: Callable[[str], None], serving: bool) -> None:
         self._database, self._serving = database, serving
@@ -76,7 +89,12 @@ class _Follower:
         self._collect_refit()
         if not self._database.home.is_writable and os.path.exists(self._database.home.folder):
             return  # whoever can write to it keeps it fresh
-        store_journal(self._database)
+        try:
+            store_journal(self._database)
+        finally:  # corrections matter more than the history
+            self._follow()
+
+    def _follow(self) -> None:
         if time.monotonic() >= self._next_expiry:
             expire_mail(self._database)
             if self._serving:
@@ -105,14 +123,7 @@ class _Follower:
         return max(wanted, self._rest_until)
 
     def _start_refit(self) -> None:
-        # In a process of its own, so that the server never holds scikit-learn or a corpus in memory.
-        self._started = time.monotonic()
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "spamfilter.learning.refit", self._database.home.folder],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            text=True,
-        )
+        self._started, self._child = time.monotonic(), start_refit(self._database.home.folder)
 
     def _collect_refit(self) -> None:
         if self._child is None:

@@ -91,7 +91,7 @@ def review_corrections(database: Database, new_mail: Iterable[StoredMail] | None
             ) != mail.id and new_mail is None:  # a later release reads it otherwise
                 with database.writing() as connection:
                     mail = messages.with_new_id(connection, mail, new_id)
-            mail = mail._replace(label=Label.SPAM if each.is_spam else Label.HAM)
+            mail = mail._replace(label=Label.of(each.is_spam))
             record = _record(database, mail, parse(mail.raw))
             record[_WHOSE] = old[_WHOSE]
             # The copies of spam that is set aside would bring the harm back.

@@ -13,6 +13,7 @@ class Mail(NamedTuple):
     raw: bytes
     label: Label | None = None
     id: int | None = None  # its short identity, where that is already known
+    vector: bytes | None = None  # and what a fit has made of it before
 
 
 class ReadOptions(NamedTuple):

@@ -18,7 +18,8 @@ from spamfilter.store.home import HomeError
 
 NAME = "home.backup"
 _MAGIC = b"spamfilter home\0"
-_NUMBERED = {"messages": "position", "history": "id"}  # anew, so that PostgreSQL's sequences follow
+# Rows are numbered anew, so that PostgreSQL's sequences follow, and the next fit makes the vectors.
+_LEFT_OUT = {"messages": ("position", "vector"), "history": ("id",)}
 _ROWS_AT_ONCE = {"models": 1}
 
 
@@ -27,7 +28,7 @@ def write(database: Database, file: IO[bytes], config: str) -> None:
     with database.snapshot() as connection, gzip.open(file, "wt", compresslevel=1, encoding="ascii") as lines:
         print(json.dumps({"schema": schema.REVISION, "config": config}), file=lines)
         for table in schema.metadata.sorted_tables:
-            columns = [column for column in table.c if column.name != _NUMBERED.get(table.name)]
+            columns = [column for column in table.c if column.name not in _LEFT_OUT.get(table.name, ())]
             query = sa.select(*columns).order_by(*table.primary_key)
             for row in connection.execute(
                 query.execution_options(yield_per=_ROWS_AT_ONCE.get(table.name, 200))
@@ -43,7 +44,7 @@ def restore(database: Database, path: str) -> str:
         try:
             with database.writing() as connection, gzip.open(file) as lines:
                 header = json.loads(lines.readline())
-                if header["schema"] != schema.REVISION:
+                if str(header["schema"]) > schema.REVISION:
                     raise HomeError(f"{path} is from a later release; upgrade spamfilter")
                 _make_room(connection, database.name)
                 for name, entries in itertools.groupby(map(json.loads, lines), lambda entry: entry[0]):

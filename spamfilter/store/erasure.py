@@ -76,9 +76,9 @@ def _erase_mail(connection: sa.Connection, user: str, mention: re.Pattern[str]) 
     }
     for mail in filter(None, (messages.get(connection, short_id) for short_id in ids)):
         is_needed = any(each.user for each in corrections.find(connection, message=mail.id))
-        raw = _unaddressed(mail.raw, mention)
-        if is_needed and user_of(parse(mail.raw).author) != user and not _is_in(mention, raw):
-            kept = {"raw": raw, "source": "", "owner": "", "trained_as_spam": None}
+        may_stay = is_needed and user_of(parse(mail.raw).author) != user
+        if may_stay and not _is_in(mention, raw := _unaddressed(mail.raw, mention)):
+            kept = {"raw": raw, "source": "", "owner": "", "trained_as_spam": None, "vector": None}
             connection.execute(table.update().where(table.c.id == mail.id - ID_OFFSET), kept)
             messages.settle(connection, mail.id)
         else:

@@ -31,6 +31,7 @@ class StoredMail(NamedTuple):
     body_size: int
     source: str
     raw: bytes
+    vector: bytes | None = None
 
 
 class Standing(NamedTuple):
@@ -70,7 +71,7 @@ def standings(connection: sa.Connection) -> dict[int, Standing]:
     """Of the mail that the site has labelled, and not only its users."""
     query = sa.select(_id, messages.c.is_spam, _is_correction).where(_is_correction | _trained.is_not(None))
     return {
-        stored_id + ID_OFFSET: Standing(_label(is_spam), is_correction)
+        stored_id + ID_OFFSET: Standing(Label.of(is_spam), is_correction)
         for stored_id, is_spam, is_correction in connection.execute(query)
     }
 
@@ -126,6 +127,12 @@ def add_training_mail(connection: sa.Connection, mails: Iterable[StoredMail], ow
                 settle(connection, key + ID_OFFSET)
 
 
+def keep_vectors(connection: sa.Connection, vectors: Iterable[tuple[int, bytes]]) -> None:
+    rows = ({"key": short_id - ID_OFFSET, "vector": vector} for short_id, vector in vectors)
+    while page := list(itertools.islice(rows, _PAGE_ROWS)):
+        connection.execute(messages.update().where(_id == sa.bindparam("key")), page)
+
+
 def keep(connection: sa.Connection, mail: StoredMail) -> None:
     """For a correction, which must follow."""
     if not connection.scalar(sa.select(sa.exists().where(_id == mail.id - ID_OFFSET))):
@@ -173,13 +180,9 @@ def _update(connection: sa.Connection, short_id: int, values: dict[str, Any]) ->
     return connection.execute(messages.update().where(_id == short_id - ID_OFFSET), values).rowcount > 0
 
 
-def _label(is_spam: bool) -> Label:
-    return Label.SPAM if is_spam else Label.HAM
-
-
 def _mail(row: Iterable[Any]) -> StoredMail:
     stored_id, is_spam, *rest = row
-    return StoredMail(stored_id + ID_OFFSET, _label(is_spam), *rest)
+    return StoredMail(stored_id + ID_OFFSET, Label.of(is_spam), *rest)
 
 
 def _row(mail: StoredMail, owner: str) -> dict[str, Any]:
@@ -191,6 +194,7 @@ def _row(mail: StoredMail, owner: str) -> dict[str, Any]:
         "body_size": mail.body_size,
         "source": storable(mail.source),
         "raw": mail.raw,
+        "vector": mail.vector,
         "added": time.time(),
         "owner": owner,
     }

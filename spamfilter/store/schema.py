@@ -4,7 +4,7 @@ import secrets
 
 import sqlalchemy as sa
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = sa.MetaData()
 
@@ -36,6 +36,7 @@ messages = sa.Table(
     sa.Column("trained_as_spam", sa.Boolean),  # null if only corrections keep it here
     sa.Column("added", sa.Double, nullable=False),
     sa.Column("owner", sa.Text, nullable=False),  # the user from whose account it was trained on, if any
+    sa.Column("vector", sa.LargeBinary),  # what a fit made of `raw`; null until one has
     sa.Index("messages_by_id", "id", unique=True),
     sa.Index("messages_by_kind", "revision", "is_spam", "sender", "body_size"),
 )

@@ -34,5 +34,5 @@ def holds(connection: sa.Connection, short_id: int) -> bool:
 
 
 def _labels(mail: HeldOut) -> dict[int, Label]:
-    labels = (Label.SPAM if is_spam else Label.HAM for is_spam in mail.is_spam.tolist())
+    labels = (Label.of(is_spam) for is_spam in mail.is_spam.tolist())
     return dict(zip(mail.ids.tolist(), labels, strict=True))

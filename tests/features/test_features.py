@@ -212,7 +212,7 @@ def test_counts():
 
 def test_near_copies_share_a_band_and_a_common_footer_does_not():
     def keys(text):
-        return set(bands(sketch(parse(mail(text)))))
+        return set(memoryview(bands(sketch(parse(mail(text))))).cast("Q"))
 
     footer = " Sent from the office of the garden club"
     assert keys(f"Dear customer, {PITCH * 2}{footer}") & keys(f"Dear member, {PITCH * 2}{footer}")
