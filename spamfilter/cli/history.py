@@ -41,8 +41,7 @@ def command(limit: int | None, as_json: bool, config: Config, **wanted: Any) -> 
       spamfilter history --queue-id 4F2A81C0D3 --json
     """
     database, limit = Database(config), limit or (None if as_json else _SHOWN)
-    if database.home.is_writable:
-        store_journal(database)
+    store_journal(database)
     rows = Kept(database).verdicts(history.Search(**wanted), limit)
     if as_json:
         for row in rows:

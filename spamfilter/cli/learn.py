@@ -103,8 +103,7 @@ def _from_history(database: Database, entry: int) -> Mail:
 
 def _attachments(mails: Iterable[Mail], reader: Reader) -> Iterator[Mail]:
     for mail in mails:
-        found = [raw for raw in attached_messages(mail.raw) if raw.strip()]
-        if not found:
+        if not (found := attached_messages(mail.raw)):
             reader.failures.append(f"{mail.source}: no message is attached to it")
         for number, raw in enumerate(found, 1):
             yield Mail(f"{mail.source}, attachment {number}", raw)

@@ -72,7 +72,7 @@ class Active:
             raise ModelError(self._model_problem)
 
     def _reload(self, path: str, load: Callable[[], None]) -> None:
-        if (version := file_version(path)) != self._versions.get(path):
+        if (version := file_version(path)) != self._versions.get(path, ()):
             load()
             self._versions[path] = version
 
@@ -86,9 +86,9 @@ class Active:
         self.fingerprints = Fingerprints(records, features_version)
 
     def _load_rules(self) -> None:
-        _, arrays = indexes.read(self.home.rules)
+        _, arrays = indexes.read(self.home, self.home.rules)
         self.rules = Rules(arrays) if len(arrays.get("keys", ())) else None
 
     def _load_correspondents(self) -> None:
-        _, arrays = indexes.read(self.home.correspondents)
+        _, arrays = indexes.read(self.home, self.home.correspondents)
         self.correspondents = Correspondents(arrays) if arrays else None

@@ -11,12 +11,12 @@ from spamfilter.deciding.correspondents import message_ids
 from spamfilter.deciding.decision import Decision, Envelope
 from spamfilter.mail.sent import Sent, as_sent
 from spamfilter.store import spool
-from spamfilter.users import key_of
+from spamfilter.users import LONGEST_ADDRESS, key_of
 
 DAY = 24 * 3600
 MAX_TEXT_BYTES = 10 << 20
 _REPLY_DAYS = 60
-_LONGEST = 320
+_LONGEST = LONGEST_ADDRESS  # of any text
 
 
 def note(raw: bytes, envelope: Envelope, decision: Decision, via: str, active: Active) -> None:

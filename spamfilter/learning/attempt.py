@@ -22,7 +22,6 @@ from spamfilter.scoring.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.store import messages, set_aside, versions
 from spamfilter.store.database import Database, read_state, set_state
-from spamfilter.store.home import file_version
 from spamfilter.store.publishing import publish_model
 from spamfilter.training.fit import gather
 
@@ -33,12 +32,11 @@ class Attempt:
     """The home as it stood when a fit began, with the batch laid over it. Corrections go on meanwhile."""
 
     def __init__(self, database: Database, batch: Batch | None, force: bool = False) -> None:
-        self._database, home = database, database.home
-        self._batch = batch
+        self._database, self._batch = database, batch
         self.state = Kept(database).state()
         try:
             sync(database)
-            self.active = Model.load(home.model if file_version(home.model) else STARTER_PATH)
+            self.active = Kept(database).active_model()
         except ModelError as error:
             if not force:
                 raise ModelError(f"{error}; `spamfilter train --force` replaces it") from error

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from spamfilter.labels import Label
 from spamfilter.learning import influence
 from spamfilter.mail.identity import id_of
+from spamfilter.scoring.model import STARTER_PATH, Model
 from spamfilter.store import corrections, history, messages, rules, set_aside, versions
 from spamfilter.store.database import Database, State, read_state
+from spamfilter.store.home import file_version
 from spamfilter.store.messages import Counts, Standing, StoredMail
 from spamfilter.store.rules_file import Rule
 
@@ -48,6 +50,11 @@ class Kept(NamedTuple):
 
     def state(self) -> State:
         return self.database.read(read_state, State())
+
+    def active_model(self) -> Model:
+        """As its file has it, whatever model the config names."""
+        path = self.database.home.model
+        return Model.load(path if file_version(path) else STARTER_PATH)
 
     def models(self) -> list[versions.ModelVersion]:
         """Newest first."""

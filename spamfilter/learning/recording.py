@@ -21,7 +21,7 @@ _LINES_AT_ONCE = 100
 
 def store_journal(database: Database) -> None:
     home = database.home
-    if not spool.has_lines(home):
+    if not (home.is_writable and spool.has_lines(home)):
         return
     reader, has_correspondents = storable(f"{socket.gethostname()} {home.folder}"), False
     for name, file in spool.take(home):

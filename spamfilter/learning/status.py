@@ -12,7 +12,7 @@ from spamfilter.fitting.threshold import lacking
 from spamfilter.learning.kept import Kept
 from spamfilter.learning.traffic import traffic
 from spamfilter.scoring.model import Model
-from spamfilter.store import correspondents
+from spamfilter.store import correspondents, rules
 from spamfilter.store.database import Database, State
 from spamfilter.store.messages import Counts
 from spamfilter.store.publishing import files_are_behind
@@ -51,7 +51,7 @@ class Status:
         self.home = {"folder": folder, "database": database.name, **counts._asdict(), **since_fit}
         self.lacking = _wants(model, counts, state) + describe_set_aside(len(kept.set_aside()))
         people = {
-            "rules": len(kept.rules()),
+            "rules": database.read(rules.count, 0),
             "correspondents": database.read(correspondents.count, 0),
         }
         self.home |= people

@@ -17,13 +17,12 @@ from spamfilter.learning.kept import Kept
 from spamfilter.mail.identity import id_of, unwrapped
 from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
-from spamfilter.scoring.model import STARTER_PATH, Model
+from spamfilter.scoring.model import Model
 from spamfilter.sources.item import Mail
 from spamfilter.store import corrections, messages, set_aside
 from spamfilter.store.corrections import Correction
 from spamfilter.store.corrections_file import RECORD, Records
 from spamfilter.store.database import Database, read_state, set_state
-from spamfilter.store.home import file_version
 from spamfilter.store.messages import StoredMail
 from spamfilter.store.publishing import publish_corrections
 from spamfilter.store.schema import new_epoch
@@ -44,9 +43,7 @@ def learn(
     `model` is the active one, if the caller has it loaded.
     """
     with contextlib.suppress(ModelError):  # a damaged model is no reason to lose a correction
-        model = model or Model.load(
-            database.home.model if file_version(database.home.model) else STARTER_PATH
-        )
+        model = model or Kept(database).active_model()
     is_owner = via == "imap" and user != SITE and user == database.read(messages.main_owner, SITE)
     changed, forgetting, mails = 0, False, iter(mails)
     try:

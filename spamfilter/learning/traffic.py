@@ -17,8 +17,7 @@ _COLUMNS = (*Verdict, "rescued", "reported")
 
 def traffic(database: Database, model: Model) -> dict[str, Any] | None:
     """None without a history. `rescued` is ham that the model called spam, and `reported` the reverse."""
-    if database.home.is_writable:
-        store_journal(database)
+    store_journal(database)
     if not (counts := database.read(history.counts, Counter[tuple[float, str]]())):
         return None
     days: dict[str, Counter[str]] = defaultdict(Counter)

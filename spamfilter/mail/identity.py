@@ -66,7 +66,7 @@ def attached_messages(raw: bytes) -> list[bytes]:
         if part.type in ATTACHED_MESSAGE_TYPES and part.start >= done:
             messages.append(mime.payload(part))
             done = part.end
-    return messages
+    return [each for each in messages if each.strip()]
 
 
 def _attachment_digest(mime: Mime, part: Part) -> str:

@@ -51,7 +51,7 @@ def message_from(fields: Fields) -> bytes:
 def attached_to(raw: bytes) -> list[bytes]:
     from spamfilter.mail.identity import attached_messages
 
-    if not (found := [each for each in attached_messages(raw) if each.strip()]):
+    if not (found := attached_messages(raw)):
         raise ProtocolError("No message is attached. Forward the mail as an attachment.")
     return found
 

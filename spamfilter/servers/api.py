@@ -65,8 +65,7 @@ def ping() -> Response:
 @blueprint.get("/healthz")
 def health() -> dict[str, object]:
     """200 if it can score: with a damaged model file it still can, and after a restart it could not."""
-    active = (service := current_service()).filter
-    service.check()
+    active = (service := current_service()).check()
     problem = service.problem
     public: dict[str, object] = {"status": "degraded" if problem else "ok", "model": active.model.id}
     rejecting = may_reject(active.model, service.config.reject_at)

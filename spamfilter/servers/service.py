@@ -83,14 +83,15 @@ class Service:
             self._note(raw, envelope, decision, via)
         return decision
 
-    def check(self) -> None:
+    def check(self) -> Filter:
         """Score a message that is neither counted nor noted."""
-        self.filter.decide(_PROBE, Envelope(("postmaster@localhost",)), explain=True)
+        (active := self.filter).decide(_PROBE, Envelope(("postmaster@localhost",)), explain=True)
+        return active
 
     @property
     def problem(self) -> str | None:
-        """What health has to say."""
-        problems = [self.filter.problem]
+        """What health has to say, as of the last message."""
+        problems = [self._filter.problem]
         if self.config.uses_home and self.config.history_days and (why := spool.problem(self._filter.home)):
             problems.append(f"the history is not being stored: {why}")
         return "; ".join(filter(None, problems)) or None

@@ -67,10 +67,7 @@ def read(home: Home) -> Contents:
         data = b""
     except OSError as error:
         raise HomeError(f"cannot read {home.corrections}: {error.strerror}") from error
-    # Training leaves at least a header.
-    if not data and not (
-        os.path.exists(home.model) and any(map(os.path.exists, (home.database, home.shared_mark)))
-    ):
+    if not data and not home.expects(home.corrections):
         return Contents(np.empty(0, RECORD))
     with contextlib.suppress(struct.error, ValueError):
         magic, version, size, epoch = _START.unpack_from(data)
@@ -88,7 +85,7 @@ def read(home: Home) -> Contents:
         ):
             return Contents(records, version, epoch, can_append=True)
     raise HomeError(
-        f"{home.corrections} is damaged or from another release; `spamfilter models sync` writes it again"
+        f"{home.corrections} is missing, damaged or from another release; run `spamfilter models sync`"
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from spamfilter.scoring.result import Stage
 from spamfilter.store.schema import history
 
 _TEXT = history.c.raw.is_not(None).label("has_text")
@@ -47,7 +48,9 @@ def text_of(connection: sa.Connection, entry_id: int) -> bytes | None:
 def counts(connection: sa.Connection) -> Counter[tuple[float, str]]:
     """Of judged mail, by the start of each quarter of an hour and the verdict."""
     quarter = (history.c.time // sa.literal_column(str(_QUARTER_HOUR), sa.Integer)).label("quarter")
-    query = sa.select(quarter, history.c.verdict, sa.func.count()).where(history.c.decided_by != "outbound")
+    query = sa.select(quarter, history.c.verdict, sa.func.count()).where(
+        history.c.decided_by != Stage.OUTBOUND
+    )
     rows = connection.execute(query.group_by(quarter, history.c.verdict))
     return Counter({(float(start) * _QUARTER_HOUR, verdict): count for start, verdict, count in rows})
 

@@ -8,6 +8,8 @@ from spamfilter.errors import SpamFilterError
 from spamfilter.files import write_atomically
 from spamfilter.store.locks import locked
 
+_WRITTEN = ".expected"
+
 
 class HomeError(SpamFilterError):
     """The home or its database cannot be read or written."""
@@ -31,6 +33,13 @@ class Home:
     def is_writable(self) -> bool:
         return os.path.isdir(self.folder) and os.access(self.folder, os.W_OK)
 
+    def expects(self, path: str) -> bool:
+        """Whether the file has been written before. One that is lost must not pass for an empty one."""
+        was_written = os.path.exists(path + _WRITTEN) or (
+            path == self.corrections and os.path.exists(self.model)
+        )
+        return was_written and any(map(os.path.exists, (self.database, self.shared_mark)))
+
     def create(self) -> None:
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
 
@@ -49,6 +58,8 @@ class Home:
         write_atomically(path, data, new_mode=0o600)
         if is_new:
             self._set_first_permissions(path)
+        if path != self.model:
+            self.touch(path + _WRITTEN)
 
     def publishing(self) -> contextlib.AbstractContextManager[bool]:
         return locked(self.folder, wait=True)

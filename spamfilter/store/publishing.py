@@ -37,9 +37,8 @@ def files_are_behind(database: Database) -> bool:
         state = read_state(connection)
         if state.revision and _rows_to_append(connection, state, home) != []:
             return True
-    return (state.rules, state.correspondents) != tuple(
-        map(indexes.version_in, (home.rules, home.correspondents))
-    )
+    wanted = {home.rules: state.rules, home.correspondents: state.correspondents}
+    return any(indexes.version_in(home, path) != version for path, version in wanted.items())
 
 
 def publish_model(database: Database) -> None:
@@ -61,9 +60,8 @@ def publish_people(database: Database) -> None:
             (home.rules, state.rules, lambda: RuleIndex.of(rules.listing(connection))._asdict()),
             (home.correspondents, state.correspondents, lambda: correspondents.arrays(connection)),
         ):
-            if indexes.version_in(path) != version:
-                with _writing(path):
-                    home.write(path, indexes.pack(version, make()))
+            with _writing(path):
+                indexes.bring_to(version, home, path, make)
 
 
 def _rows_to_append(connection: Connection, state: State, home: Home) -> list[Correction] | None:

@@ -16,6 +16,10 @@ def listing(connection: sa.Connection, user: str | None = None) -> list[Rule]:
     )
 
 
+def count(connection: sa.Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(rules)).scalar_one()
+
+
 def put(connection: sa.Connection, new: Collection[Rule]) -> None:
     """A pattern has one action for each user, so these replace any others."""
     remove(connection, new)

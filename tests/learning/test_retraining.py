@@ -2,14 +2,19 @@
 
 import threading
 
+import numpy as np
 import pytest
 
 from spamfilter.errors import ModelError, SourceError, TrainingError
+from spamfilter.features.vectorise import FeatureOptions
+from spamfilter.fitting import example
+from spamfilter.fitting.corpus import collect
 from spamfilter.labels import Label
 from spamfilter.learning import refreshing, retraining
 from spamfilter.learning.retraining import refit
 from spamfilter.learning.vetting import ModelRefused
-from spamfilter.store import versions
+from spamfilter.mail.parse import parse
+from spamfilter.store import schema, versions
 from tests.homes import Admin, Scoring, copy_trained, database, mails, message, swapped, train, words
 from tests.running import wait_for
 
@@ -185,3 +190,22 @@ def test_a_server_refits_in_the_background(admin, monkeypatch):
         stop.set()
         thread.join()
     assert reports == [f"refitted on 121 messages; model {Scoring().model.id} is active"]
+
+
+def test_a_refit_hashes_only_new_mail_and_gives_the_model_that_hashing_all_would(admin, home, monkeypatch):
+    admin.learn(MISSED, Label.SPAM)
+    read = []
+    monkeypatch.setattr(example, "parse", lambda raw: read.append(raw) or parse(raw))
+    from_vectors = train(home).model
+    assert len(read) == 1 and len(train(home).corpus) == 121 and len(read) == 1
+    with admin.database.writing() as connection:
+        connection.execute(schema.messages.update().values(vector=None))
+    assert (train(home).model.held_out.margins == from_vectors.held_out.margins).all() and len(read) == 122
+
+
+@pytest.mark.parametrize("features", [FeatureOptions("words"), FeatureOptions(weighting="counts")])
+def test_vectors_of_other_features_are_not_taken(features, admin, home):
+    expected = [each.vector for each in collect(mails(60, 60), features).examples]
+    for _ in ("made", "kept"):
+        found = [each.vector for each in train(home, force=True, features=features).corpus.examples]
+        np.testing.assert_equal(found, expected)

@@ -92,3 +92,17 @@ def test_training_reviews_only_the_corrections_that_the_new_mail_is_like(taught,
     train(home, force=True)
     train(home, [*mails(3, 3, start=900), Mail("", TAUGHT[2].raw + b"Regards\n", Label.HAM)], force=True)
     assert reviewed == [TAUGHT[2].raw]
+
+
+@pytest.mark.parametrize("name", ["corrections", "rules", "correspondents"])
+def test_a_deleted_file_is_a_fault_on_which_mail_passes(name, home, cli, tmp_path):
+    (tmp_path / "sent.eml").write_bytes(b"From: ann@example.org\nTo: lee@a.test\nSubject: Hi\n\nHello\n")
+    cli("train", "--sent", tmp_path / "sent.eml")
+    cli("rules", "allow", "lee@a.test")
+    running, raw = Scoring(), message("Hello", "lee@a.test")
+    (home / name).unlink()
+    running.refresh()
+    assert name in running.problem and running.score(raw).decided_by == "rule"
+    assert "X-Spamfilter-Verdict: unscanned" in cli("filter", stdin=raw).out
+    cli("models", "sync")
+    assert Scoring().score(raw).decided_by == "rule"
