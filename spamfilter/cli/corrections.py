@@ -1,7 +1,6 @@
 """spamfilter corrections"""
 
 import json
-from typing import Any
 
 import click
 
@@ -13,7 +12,6 @@ from spamfilter.errors import SpamFilterError
 from spamfilter.learning import teaching
 from spamfilter.learning.kept import Kept
 from spamfilter.learning.retraining import refit
-from spamfilter.mail.parse import parse
 from spamfilter.store.corrections import Correction
 from spamfilter.store.database import Database
 
@@ -47,7 +45,7 @@ def list_corrections(
       spamfilter corrections list --user ann@example.org
     """
     kept = Kept(Database(config))
-    rows = [_described(each, kept) for each in _chosen(kept, ids, user or None, since)]
+    rows = [kept.described(each) for each in _chosen(kept, ids, user or None, since)]
     if as_json:
         for row in rows:
             click.echo(json.dumps(row | {"time": times.iso(row["time"]) if row["time"] else None}))
@@ -95,17 +93,3 @@ def _chosen(kept: Kept, ids: tuple[int, ...], user: str | None, since: float | N
     if missing := set(ids) - {each.id for each in found}:
         raise SpamFilterError(f"there is no such correction with the id {min(missing)}")
     return [each for each in found if not ids or each.id in ids]
-
-
-def _described(correction: Correction, kept: Kept) -> dict[str, Any]:
-    message = parse(mail.raw if (mail := kept.message(correction.message)) else b"")
-    return {
-        "id": correction.id,
-        "time": correction.time,
-        "user": correction.user or None,
-        "via": correction.via,
-        "label": "spam" if correction.is_spam else "ham",
-        "was": correction.was,
-        "sender": message.author,
-        "subject": message.subject,
-    }

@@ -43,7 +43,7 @@ def _check_report_path(_context: click.Context, _parameter: click.Parameter, pat
     type=click.Path(dir_okay=False),
     metavar="FILE.html",
     callback=_check_report_path,
-    help="Also write a page with plots, and the worst errors with their reasons.",
+    help="Also write a page with plots, every error, and the worst ones' reasons.",
 )
 @json_option
 @config_options("model")
@@ -68,6 +68,7 @@ def command(
     if mails is None:
         raise click.UsageError("name the mail to measure on: SOURCE, --ham SOURCE or --spam SOURCE")
     evaluation = evaluate(Filter(config).model, mails, jobs)
+    evaluation = evaluation._replace(skipped=reader.skipped, unreadable=reader.failures)
     if report:
         # It quotes private mail.
         write_atomically(report, render_report(evaluation).encode(), new_mode=0o600)

@@ -12,11 +12,11 @@ from spamfilter.cli.reading import exit_if_unread, reading_options
 from spamfilter.config import Config
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label
+from spamfilter.learning.kept import Kept
 from spamfilter.learning.teaching import learn
 from spamfilter.mail.identity import attached_messages
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.store import history
 from spamfilter.store.database import Database
 
 
@@ -71,7 +71,10 @@ def command(
     mails = (
         reader.read_labelled((), paths if ham else (), paths if spam else ()) if label else reader.read(paths)
     )
-    mails, given = chain([_from_history(database, entry) for entry in entries], mails), 0
+    mails, given = (
+        chain([Mail(f"history {entry}", Kept(database).judged_text(entry)) for entry in entries], mails),
+        0,
+    )
 
     def lessons() -> Iterator[Mail]:
         nonlocal given
@@ -93,12 +96,6 @@ def command(
             say(line)
     say(f"Forgot {messages}{rest}" if forget else f"Learned {messages} as {label}{rest}")
     exit_if_unread(reader)
-
-
-def _from_history(database: Database, entry: int) -> Mail:
-    if (raw := database.read(lambda connection: history.text_of(connection, entry), None)) is None:
-        raise SourceError(f"the history has no text under the id {entry}; `serve --history-text` keeps it")
-    return Mail(f"history {entry}", raw)
 
 
 def _attachments(mails: Iterable[Mail], reader: Reader) -> Iterator[Mail]:

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from spamfilter.errors import SourceError
 from spamfilter.labels import Label
 from spamfilter.learning import influence
 from spamfilter.mail.identity import id_of
+from spamfilter.mail.parse import heading_of
 from spamfilter.scoring.model import STARTER_PATH, Model
 from spamfilter.store import corrections, history, messages, rules, set_aside, versions
+from spamfilter.store.corrections import Correction
 from spamfilter.store.database import Database, State, read_state
 from spamfilter.store.home import file_version
 from spamfilter.store.messages import Counts, Standing, StoredMail
@@ -32,15 +35,35 @@ class Kept(NamedTuple):
         return self.database.read(influence.standings, {})
 
     def corrections(
-        self, user: str | None = None, since: float | None = None
-    ) -> list[corrections.Correction]:
-        return self.database.read(lambda connection: corrections.find(connection, user, since=since), [])
+        self, user: str | None = None, since: float | None = None, message: int | None = None
+    ) -> list[Correction]:
+        return self.database.read(lambda connection: corrections.find(connection, user, message, since), [])
+
+    def described(self, correction: Correction) -> dict[str, Any]:
+        sender, subject = heading_of(mail.raw if (mail := self.message(correction.message)) else b"")
+        return {
+            "id": correction.id,
+            "time": correction.time,
+            "user": correction.user or None,
+            "via": correction.via,
+            "label": Label.of(correction.is_spam),
+            "was": correction.was,
+            "sender": sender,
+            "subject": subject,
+        }
 
     def rules(self, user: str | None = None) -> list[Rule]:
         return self.database.read(lambda connection: rules.listing(connection, user), [])
 
-    def verdicts(self, wanted: history.Search, limit: int | None) -> list[dict[str, Any]]:
-        return self.database.read(lambda connection: history.search(connection, wanted, limit), [])
+    def verdicts(self, wanted: history.Search, limit: int | None, skip: int = 0) -> list[dict[str, Any]]:
+        return self.database.read(lambda connection: history.search(connection, wanted, limit, skip), [])
+
+    def judged_text(self, entry: int) -> bytes:
+        if (raw := self.database.read(lambda connection: history.text_of(connection, entry), None)) is None:
+            raise SourceError(
+                f"the history has no text under the id {entry}; `serve --history-text` keeps it"
+            )
+        return raw
 
     def set_aside(self) -> dict[int, Label]:
         return self.database.read(set_aside.read, {})

@@ -49,7 +49,8 @@ class Status:
         counts, state = kept.counts(), kept.state()
         since_fit = {"corrections_since_fit": state.revision - state.fitted_revision}
         self.home = {"folder": folder, "database": database.name, **counts._asdict(), **since_fit}
-        self.lacking = _wants(model, counts, state) + describe_set_aside(len(kept.set_aside()))
+        self.lacking = _wants(model, counts, state, refusal_of(model, kept))
+        self.lacking += describe_set_aside(len(kept.set_aside()))
         people = {
             "rules": database.read(rules.count, 0),
             "correspondents": database.read(correspondents.count, 0),
@@ -76,18 +77,24 @@ def lacking_for_first_refit(ham: int, spam: int) -> str | None:
     )
 
 
+def refusal_of(model: Model, kept: Kept) -> str | None:
+    """Why the last refit was not activated, unless it is only that the starter waits for more mail."""
+    refusal = kept.state().refusal
+    return None if refusal and model.is_starter and lacking_for_first_refit(*kept.counts()[:2]) else refusal
+
+
 def describe_set_aside(count: int) -> list[str]:
     line = f"{count:,} messages stay out of every fit since a rollback; give any again to take it back"
     return [line] if count else []
 
 
-def _wants(model: Model, counts: Counts, state: State) -> list[str]:
+def _wants(model: Model, counts: Counts, state: State, refusal: str | None) -> list[str]:
     if shortage := lacking(counts.ham, counts.spam):
         return [f"{shortage} with `spamfilter train --ham SOURCE --spam SOURCE`"]
+    if refusal:
+        return [f"the last refit was not activated: {refusal}"]
     if model.is_starter:
         return ["the starter is active, but the home has mail enough for `spamfilter train`"]
-    if state.refusal:
-        return [f"the last refit was not activated: {state.refusal}"]
     if state.revision > state.fitted_revision:
         return ["the latest corrections are in force but not yet in the model; `spamfilter train` refits"]
     if model.features.recipe.version < RECIPE.version:

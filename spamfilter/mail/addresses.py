@@ -34,6 +34,7 @@ def mailbox_of(header: str) -> str:
 
 def author_of(header: str) -> str:
     """The mailbox as rules match it. A quoted local part can hold another address, and two @ make none."""
+    header = header.encode("latin-1", "replace").decode(errors="replace")  # each character stood for a byte
     if '"@' in header:
         header = _QUOTED.sub(
             lambda found: re.sub(r"[^\w.+-]", "_", found[1]) + "@" if found[2] else found[0], header

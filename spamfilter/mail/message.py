@@ -45,7 +45,7 @@ class Message(NamedTuple):
     @property
     def author(self) -> str:
         """The real address in From. Once decoded, a display name could pass for it."""
-        return author_of(self.undecoded_from.encode("latin-1", "replace").decode(errors="replace"))
+        return author_of(self.undecoded_from)
 
     @property
     def sender_domain(self) -> str:

@@ -4,6 +4,7 @@ import base64
 import re
 
 from spamfilter.mail import limits
+from spamfilter.mail.addresses import author_of
 from spamfilter.mail.decoding import header_text, to_text
 from spamfilter.mail.headers import SENDERS_HEADERS
 from spamfilter.mail.links import targets
@@ -30,6 +31,12 @@ _FEW_WORDS = 20
 
 def parse(raw: bytes) -> Message:
     return _parse(Mime(raw), _Budget())[0]
+
+
+def heading_of(raw: bytes) -> tuple[str, str]:
+    """The author and the subject, without the work of reading the text."""
+    parts = (mime := Mime(raw)).text_parts()
+    return author_of(mime.fields.get("from", "")), subject_of(mime, parts[0].charset if parts else "")
 
 
 def read_attachments(mime: Mime) -> dict[Part, list[Enclosure]]:

@@ -104,6 +104,22 @@ class Footing(NamedTuple):
     top: float | None = None  # where the highest few held-out ham lie, on the linear SVM's scale
 
 
+class Tuning(NamedTuple):
+    """All that a forecast needs. It can be read from a model's file without loading the classifier."""
+
+    settings: Settings
+    thresholds: Thresholds
+    held_out: HeldOut
+    footing: Footing
+
+    @classmethod
+    def restore(cls, header: dict[str, Any], arrays: container.Arrays) -> "Tuning":
+        held_out = HeldOut(*(arrays[name] for name in HeldOut._fields))
+        footing = header.get("footing", {"ham": int((~held_out.is_spam).sum())})  # the first release had none
+        settings, thresholds = Settings.from_json(header["settings"]), Thresholds(**header["thresholds"])
+        return cls(settings, thresholds, held_out, Footing(**footing))
+
+
 @dataclass(eq=False, repr=False)
 class Model:
     settings: Settings
@@ -226,16 +242,16 @@ class Model:
         if header["features_version"] > RECIPE.version:
             raise ModelError("the model's features are from a later release; upgrade spamfilter")
         kind = EstimatorScorer if "estimator" in arrays else LinearScorer
-        held_out = HeldOut(*(arrays[name] for name in HeldOut._fields))
-        # The first release stored no footing, scripts, lone spam or neighbours.
+        settings, thresholds, held_out, footing = Tuning.restore(header, arrays)
+        # The first release stored no scripts, lone spam or neighbours.
         return cls(
-            Settings.from_json(header["settings"]),
+            settings,
             kind.restore(header["scorer"], arrays),
-            Thresholds(**header["thresholds"]),
+            thresholds,
             Calibration(**header["calibration"]),
             held_out,
             arrays["fitted_on"],
-            Footing(**header.get("footing", {"ham": int((~held_out.is_spam).sum())})),
+            footing,
             None if header.get("scripts") is None else frozenset(header["scripts"]),
             LoneSpam(*(arrays[name] for name in LoneSpam._fields))
             if "lone_lifts" in arrays

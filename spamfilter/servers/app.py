@@ -8,7 +8,7 @@ from spamfilter.config import Config, load_config
 from spamfilter.servers import api, verdicts, webhooks
 from spamfilter.servers.exchange import Reply, error_reply
 from spamfilter.servers.metrics import Metrics
-from spamfilter.servers.page import views as page
+from spamfilter.servers.page import routes as page
 from spamfilter.servers.service import Service
 from spamfilter.servers.spare import Spare
 

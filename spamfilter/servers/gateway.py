@@ -25,7 +25,7 @@ from spamfilter.servers.spreading import Spreader
 from spamfilter.sources.formats import STORED_STARTS
 
 # These wait for a database or a relay. With threads of their own, they cannot hold up scoring.
-_WAITING_PATHS = ("/webhooks/", "/v1/learn", "/learn", "/page/teach", "/page/relabel/", "/page/rollback")
+_WAITING_PATHS = ("/webhooks/", "/v1/learn", "/learn", "/page/")
 
 
 class _Unread(io.RawIOBase):
@@ -102,7 +102,7 @@ class Gateway:
             is_plain = is_quick(body) and not (body.startswith(STORED_STARTS) or is_json(environ))
             if is_plain and path in verdicts.ROUTES and environ["REQUEST_METHOD"] == "POST":
                 return verdicts.answer(self._service, path, environ)
-        threads = self._waiting if path.startswith(_WAITING_PATHS) else self._scoring
+        threads = self._waiting if path == "/" or path.startswith(_WAITING_PATHS) else self._scoring
         return await asyncio.get_running_loop().run_in_executor(threads, self._call_app, environ)
 
     def _call_app(self, environ: Environ) -> Reply:

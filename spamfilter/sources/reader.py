@@ -29,6 +29,10 @@ class Reader:
     def failures(self) -> list[str]:
         return self._tally.failures
 
+    @property
+    def skipped(self) -> dict[str, list[str]]:
+        return self._tally.skipped
+
     def read(self, paths: Paths) -> Iterator[Mail]:
         """Every message, in source order and with no label."""
         opener = Opener(self._options, self._tally, labelled=False)

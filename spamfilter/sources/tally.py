@@ -12,12 +12,10 @@ class Tally:
         self.read: Counter[tuple[str, Label | None]] = Counter()
         self.notes: dict[str, str] = {}
         self.failures: list[str] = []
-        self._skipped: Counter[str] = Counter()
-        self._first_skipped: dict[str, str] = {}
+        self.skipped: dict[str, list[str]] = {}  # by reason
 
     def skip(self, source: str, reason: str) -> None:
-        self._skipped[reason] += 1
-        self._first_skipped.setdefault(reason, source)
+        self.skipped.setdefault(reason, []).append(source)
 
     def fail(self, source: str, error: Exception) -> None:
         self.failures.append(f"{source}: {getattr(error, 'strerror', None) or error}")
@@ -42,8 +40,8 @@ class Tally:
 
     def skips(self) -> list[str]:
         return [
-            f"{count:,} {reason}: {_named(self._first_skipped[reason])}{', ...' if count > 1 else ''}"
-            for reason, count in self._skipped.most_common()
+            f"{len(sources):,} {reason}: {_named(sources[0])}{', ...' if len(sources) > 1 else ''}"
+            for reason, sources in sorted(self.skipped.items(), key=lambda each: -len(each[1]))
         ]
 
 

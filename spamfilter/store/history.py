@@ -33,10 +33,13 @@ def add(connection: sa.Connection, entries: list[dict[str, Any]]) -> None:
         connection.execute(history.insert(), rows)
 
 
-def search(connection: sa.Connection, wanted: Search, limit: int | None) -> list[dict[str, Any]]:
+def search(
+    connection: sa.Connection, wanted: Search, limit: int | None, skip: int = 0
+) -> list[dict[str, Any]]:
     """Newest first."""
     query = sa.select(*_SHOWN, _TEXT).where(*_conditions(wanted))
-    rows = connection.execute(query.order_by(history.c.time.desc(), history.c.id.desc()).limit(limit))
+    query = query.order_by(history.c.time.desc(), history.c.id.desc())
+    rows = connection.execute(query.limit(limit).offset(skip))
     return [row._asdict() | {"recipients": row.recipients.split()} for row in rows]
 
 

@@ -41,9 +41,9 @@ class Rule(NamedTuple):
 def pattern_of(text: str) -> str:
     """The one spelling of an address, `@domain` or glob."""
     pattern = re.sub(r"\*++", "*", text.strip().removeprefix("<").removesuffix(">").lower())
-    if "@" not in pattern and not _WILDCARDS.search(pattern) and "." in pattern:
+    if "@" not in pattern and not is_glob(pattern) and "." in pattern:
         pattern = f"@*{pattern}" if pattern[0] == "." else f"@{pattern}"
-    is_usable = "@" in pattern or _WILDCARDS.search(pattern)
+    is_usable = "@" in pattern or is_glob(pattern)
     if (
         not (is_usable and _PATTERN.fullmatch(pattern) and pattern.isprintable())
         or len(text) > LONGEST_ADDRESS
@@ -52,8 +52,12 @@ def pattern_of(text: str) -> str:
     pattern = as_on_the_wire(pattern)
     if pattern.startswith(("@", "*@")):
         domain = pattern.partition("@")[2]
-        return f"*@{domain}" if _WILDCARDS.search(domain) else f"@{domain}"
+        return f"*@{domain}" if is_glob(domain) else f"@{domain}"
     return pattern
+
+
+def is_glob(pattern: str) -> bool:
+    return bool(_WILDCARDS.search(pattern))
 
 
 class RuleIndex(NamedTuple):

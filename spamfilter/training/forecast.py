@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from spamfilter.fitting.threshold import ham_to_prove, spam_share, upper_bound
-from spamfilter.scoring.model import Model
+from spamfilter.scoring.model import Model, Tuning
 
 
 class Forecast:
     """Measured on the held-out mail that the thresholds rest on. Rates are shares of one class."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model | Tuning) -> None:
         (margins, is_spam, _), target, worth = model.held_out, model.settings.target, model.footing.ham
         flagged = margins > model.thresholds.spam
         unsure = (margins > model.thresholds.unsure) & ~flagged
@@ -25,7 +25,7 @@ class Forecast:
         self.more_ham_needed = max(ham_to_prove(target.max_ham_loss) - worth, 0)
 
 
-def _short_percent(share: float) -> str:
+def short_percent(share: float) -> str:
     """Short, but never rounded to none or all."""
     if 0.99 < share < 1:
         return f"{100 - float(f'{100 - share * 100:.2g}'):.10g}%"
@@ -36,7 +36,7 @@ def describe(model: Model) -> list[str]:
     seen, target = Forecast(model), model.settings.target
     whose = "public and written mail, not yours" if model.is_starter else "mail that it was not fitted on"
     shares = (seen.ham_loss_bound, seen.spam_caught, seen.ham_unsure, seen.spam_unsure)
-    bound, caught, ham_unsure, spam_unsure = map(_short_percent, shares)
+    bound, caught, ham_unsure, spam_unsure = map(short_percent, shares)
     lines = [
         f"What to expect, measured on {whose}:",
         f"  Ham lost:     {seen.ham_lost:,} of {seen.ham:,}; at most {bound} with 95% confidence",
@@ -44,11 +44,11 @@ def describe(model: Model) -> list[str]:
         f"  Unsure:       {ham_unsure} of ham and {spam_unsure} of spam; it stays in the inbox",
     ]
     if seen.precision is not None:
-        precision, assumed = map(_short_percent, (seen.precision, seen.spam_share))
+        precision, assumed = map(short_percent, (seen.precision, seen.spam_share))
         lines.append(f"  Precision:    {precision}, if {assumed} of mail is spam")
     if model.footing.ham < seen.ham:
         lines.append(f"This ham is so much alike that it counts as {model.footing.ham:,}. Add other kinds.")
-    goal = f"The target of losing at most {_short_percent(target.max_ham_loss)} of ham"
+    goal = f"The target of losing at most {short_percent(target.max_ham_loss)} of ham"
     if seen.target_proved:
         lines.append(f"{goal} is met.")
     elif seen.more_ham_needed:

@@ -25,7 +25,7 @@ def decisive(model_path, own_ham=40, spam_above=0.0):
 
 def recipe(title, service=None):
     """The block of the docs that starts with this comment, with the ports of a running service."""
-    docs = "".join((ROOT / "docs" / name).read_text() for name in ("mail-servers.md", "http-api.md"))
+    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     text = re.search(rf"^```\w*\n(# {re.escape(title)}\n.*?)^```", docs, re.DOTALL | re.MULTILINE)[1]
     if service:
         ports = {"8783": service.http, "8784": service.milter, "8785": service.spamd}

@@ -1,24 +1,19 @@
 """A scored message as the page shows it: plain text, cut into pieces that carry their weights."""
 
-import base64
 import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from spamfilter.deciding.filter import Filter
 from spamfilter.features.disguises import stands_alone
 from spamfilter.features.text import blank_punctuation, fold
 from spamfilter.features.vectorise import FeatureOptions, tokenise
-from spamfilter.mail.identity import slim
 from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
-from spamfilter.scoring.result import Reason, Result
-from spamfilter.servers.page.submitted import MOST_FIELD_BYTES
+from spamfilter.scoring.result import Reason
 
 _SHOWN_CHARACTERS = 20_000
 _SHOWN_OF_A_LINK = 500
-_MOST_TEACHABLE_BYTES = MOST_FIELD_BYTES // 2
 _BETWEEN_WORDS = re.compile(r"((?:\s|[^A-Za-z0-9$%'\x80-\U0010ffff])+)")
 _BLANK_LINES = re.compile(r"\n\s*\n")
 _BLANKS = re.compile(r"[^\S\n]+")
@@ -28,20 +23,6 @@ _EMPTY = parse(b"")._replace(structure=[], defects=set())
 class Piece(NamedTuple):
     text: str
     weight: float = 0.0
-
-
-class Examined(NamedTuple):
-    """`to_teach` is the message in base64. It travels in the form, as the next worker may be another."""
-
-    result: Result
-    sections: dict[str, list[list[Piece]]]
-    to_teach: str | None
-
-
-def examine(raw: bytes, active: Filter) -> Examined:
-    result, kept = active.decide(raw, explain=True).result, slim(raw)
-    to_teach = base64.b64encode(kept).decode() if len(kept) <= _MOST_TEACHABLE_BYTES else None
-    return Examined(result, mark(parse(raw), result.reasons or (), active.model.features), to_teach)
 
 
 def mark(

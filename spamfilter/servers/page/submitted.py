@@ -1,4 +1,4 @@
-"""The message that was pasted or dropped, as raw bytes."""
+"""What a form or an address holds: a pasted or dropped message, a label, a user."""
 
 import io
 from itertools import islice
@@ -7,12 +7,14 @@ from flask import request
 from werkzeug.exceptions import BadRequest
 
 from spamfilter.config import MEGABYTE
+from spamfilter.labels import Label
 from spamfilter.mail.compose import compose
 from spamfilter.mail.headers import looks_like_mail
 from spamfilter.servers.exchange import uploaded
 from spamfilter.servers.service import current_service
 from spamfilter.sources.formats import HEAD_BYTES, Kind, emlx_message, kind_of
 from spamfilter.sources.mbox import read_mbox
+from spamfilter.users import SITE, named_user
 
 MOST_FIELD_BYTES = 8 * MEGABYTE
 
@@ -26,6 +28,27 @@ def submitted_message() -> bytes:
         raise BadRequest("Paste a message or choose its file first.")
     raw = text.encode()
     return raw if looks_like_mail(raw[:HEAD_BYTES]) else compose(text)
+
+
+def submitted_label() -> Label:
+    try:
+        return Label(request.form.get("label", ""))
+    except ValueError:
+        raise BadRequest("The label must be ham or spam.") from None
+
+
+def submitted_user() -> str:
+    """The site, if the form names none."""
+    return named_user(given) if (given := request.form.get("user", "").strip()) else SITE
+
+
+def asked(name: str) -> str:
+    """A field of a search. PostgreSQL's text cannot hold NUL."""
+    return request.args.get(name, "").replace("\0", "").strip()
+
+
+def asked_user() -> str | None:
+    return named_user(given) if (given := asked("user")) else None
 
 
 def _from_file(data: bytes, name: str) -> bytes:

@@ -2,7 +2,7 @@
 
 import heapq
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -51,8 +51,11 @@ class Evaluation(NamedTuple):
     tuned_on: int
     copies: int
     lost_ham: list[Mistake]
+    missed_spam: list[Mistake]
     likely_mislabelled: list[Mistake]
     worst_errors: list[Mistake]
+    skipped: Mapping[str, Sequence[str]] = {}  # the files and rows that were left out, by reason
+    unreadable: Sequence[str] = ()
 
     def cautions(self) -> list[str]:
         """Why the figures may mislead."""
@@ -67,6 +70,8 @@ class Evaluation(NamedTuple):
             cautions.append(f"Its thresholds were tuned on {self.tuned_on:,} {of_all}, which flatters them.")
         if self.copies:
             cautions.append(f"Copies make up {self.copies:,} {of_all}. Each copy is counted.")
+        if left_out := sum(map(len, self.skipped.values())) + len(self.unreadable):
+            cautions.append(f"Skipped or unreadable, and so in no figure: {left_out:,}.")
         for label, count in ((Label.HAM, self.measures.ham), (Label.SPAM, self.measures.spam)):
             if not count:
                 cautions.append(f"There is no {label} here, so the measures that need some are n/a.")
@@ -79,8 +84,11 @@ class Evaluation(NamedTuple):
             "fitted_on": self.fitted_on,
             "tuned_on": self.tuned_on,
             "copies": self.copies,
+            "skipped": self.skipped,
+            "unreadable": self.unreadable,
             "cautions": self.cautions(),
             "lost_ham": [mistake.to_json() for mistake in self.lost_ham],
+            "missed_spam": [mistake.to_json() for mistake in self.missed_spam],
             "likely_mislabelled": [mistake.to_json() for mistake in self.likely_mislabelled],
             "worst_errors": [mistake.to_json() for mistake in self.worst_errors],
         }
@@ -97,7 +105,7 @@ class _Scored(NamedTuple):
 
 def evaluate(model: Model, mails: Iterable[Mail], jobs: int | None = None) -> Evaluation:
     ids, margins, labels = array("Q"), array("d"), array("b")
-    verdicts, lost, doubted = [], [], []
+    verdicts, lost, missed, doubted = [], [], [], []
     worst: dict[Label, list[tuple[float, int, Mistake, bytes]]] = {label: [] for label in Label}
     groups = batches(mails, lambda mail: len(mail.raw))
     scored_batches = map_in_order(lambda group: [_score(model, mail) for mail in group], groups, jobs)
@@ -110,6 +118,8 @@ def evaluate(model: Model, mails: Iterable[Mail], jobs: int | None = None) -> Ev
             continue
         if mistake.result.verdict is Verdict.SPAM:
             lost.append(mistake)
+        elif scored.is_spam:
+            missed.append(mistake)
         if is_doubted(mistake.result.probability, scored.is_spam):
             doubted.append(mistake)
         heap = worst[mistake.label]
@@ -134,6 +144,7 @@ def evaluate(model: Model, mails: Iterable[Mail], jobs: int | None = None) -> Ev
         tuned_on=int((np.isin(ids, model.held_out.ids) & ~fitted).sum()),
         copies=len(ids) - len(np.unique(ids)),
         lost_ham=_worst_first(lost),
+        missed_spam=_worst_first(missed),
         likely_mislabelled=_worst_first(doubted),
         worst_errors=_worst_first(explained),
     )

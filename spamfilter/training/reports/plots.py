@@ -80,15 +80,16 @@ def margins_plot(margins: Floats, is_spam: Flags, thresholds: Thresholds) -> Plo
     return plot
 
 
-def tradeoff_plot(margins: Floats, is_spam: Flags, thresholds: Thresholds) -> Plot | None:
-    """Ham lost against spam caught; None unless the mail has both."""
+def tradeoff_plot(margins: Floats, is_spam: Flags, thresholds: Thresholds, **other: float) -> Plot | None:
+    """Ham lost against spam caught; None unless the mail has both. `other` thresholds are marked too."""
     ham, spam = by_class(margins, is_spam)
     if not len(ham) or not len(spam):
         return None
     ham_lost, spam_caught = every_cut(margins, is_spam)
     lost, caught = np.r_[0, ham_lost] / len(ham), np.r_[0, spam_caught] / len(spam)
-    marks = {name: (np.mean(ham > cut), np.mean(spam > cut)) for name, cut in thresholds._asdict().items()}
-    least_caught = min(caught[lost == 0].max(), marks["spam"][1])
+    cuts = thresholds._asdict() | other
+    marks = {name: (np.mean(ham > cut), np.mean(spam > cut)) for name, cut in cuts.items()}
+    least_caught = min(caught[lost == 0].max(), *(y for _, y in marks.values()))
     powers = len(str(len(ham)))
     ticks = {10.0**-power: f"{10.0 ** (2 - power):g}%" for power in range(powers)} | {10.0**-powers: "0"}
     plot = Plot(
@@ -99,7 +100,7 @@ def tradeoff_plot(margins: Floats, is_spam: Flags, thresholds: Thresholds) -> Pl
     )
     plot.add_line("curve", lost, caught)
     for name, (x, y) in marks.items():
-        plot.add_dot(f"dot {name}", x, y, f"{name.title()} threshold")
+        plot.add_dot(f"dot {name}", float(x), float(y), f"{name.title()} threshold")
     return plot
 
 

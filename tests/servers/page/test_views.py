@@ -18,7 +18,11 @@ from tests.homes import Admin
 TOKEN = "a-token-for-tests"
 MESSAGE = b"Subject: lunch\n\nShall we meet at noon?\n"
 LESSON = {"message": base64.b64encode(MESSAGE).decode(), "label": "spam"}
-ACTIONS = ("/page/score", "/page/teach", "/page/relabel/1", "/page/rollback", "/page/sign-out")
+ACTIONS = (
+    "/page/score", "/page/teach", "/page/relabel/1", "/page/rollback", "/page/sign-out", "/page/verdicts",
+    "/page/rules/add", "/page/rules/remove", "/page/corrections/undo", "/page/forget/1", "/page/tune",
+)  # fmt: skip
+LISTS = ("/page/verdicts", "/page/rules", "/page/corrections")
 
 
 def visitor(token=TOKEN, **config):
@@ -54,7 +58,8 @@ def test_without_a_token_the_page_only_says_how_to_set_one(home):
 def test_loopback_must_sign_in_too(home):
     client = visitor()
     assert client.post("/page/sign-in", data={"token": "wr\u00f6ng"}).status_code == 401
-    for response in (client.get("/"), *(client.post(path, data=LESSON) for path in ACTIONS)):
+    pages = map(client.get, ("/", "/page/verdicts/1", *LISTS))
+    for response in (*pages, *(client.post(path, data=LESSON) for path in ACTIONS)):
         assert response.status_code == 401 and "Active model" not in response.text
     assert not home.exists()
 
@@ -127,6 +132,15 @@ def test_pasted_source_is_the_same_message_as_its_file():
         ("/page/teach", {**LESSON, "message": "\u00e9!"}, 400, "Score it again"),
         ("/page/relabel/1", {"label": "ham"}, 404, "no longer kept"),
         ("/page/rollback", {"model": "<b>"}, 409, "roll back"),
+        ("/page/rules/add", {"pattern": "no pattern", "action": "block"}, 400, "not an address"),
+        ("/page/rules/add", {"pattern": "a.test", "action": "block", "user": "ann"}, 400, "one address"),
+        ("/page/rules/add", {"pattern": "a.test", "action": "drop"}, 400, "allow or block"),
+        ("/page/rules/remove", {}, 400, "no such rule"),
+        ("/page/verdicts", {"action": "block", "sender": "*@gmail.com"}, 400, "that sender alone"),
+        ("/page/verdicts", {"label": "ham", "entry": "9" * 30}, 409, "no text"),
+        ("/page/corrections/undo", {"first": "1", "last": "1"}, 404, "undone already"),
+        ("/page/forget/1", {}, 404, "no longer kept"),
+        ("/page/tune", {"target": "1"}, 400, "has fitted"),
     ],
 )
 def test_bad_input_is_answered_in_words(path, form, status, why):
@@ -172,3 +186,26 @@ assert "<polyline" in client.post("/page/sign-in", data={{"token": {TOKEN!r}}}, 
 assert not {{"sklearn", "scipy", "pandas"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("path", LISTS)
+@pytest.mark.parametrize(
+    "query", ["user=ann", "skip=-1&hours=x", f"skip={10**30}&hours={10**30}", "subject=%00&pattern=%25"]
+)
+def test_any_search_gets_a_page(path, query, trained_home):
+    assert signed_in().get(f"{path}?{query}").status_code == 200
+
+
+def test_a_sender_with_a_star_in_its_address_is_offered_no_rule(trained_home):
+    client = signed_in()
+    client.post(
+        "/v1/score", data=b"From: *@gmail.com\n" + MESSAGE, headers={"Authorization": f"Bearer {TOKEN}"}
+    )
+    text = client.get("/page/verdicts").text
+    assert "*@gmail.com" in text and "Block sender" not in text
+
+
+def test_a_preview_of_another_model_is_not_applied(trained_home):
+    before = Admin().models()
+    assert signed_in().send("/page/tune", model=before[-1].id, target="1").status_code == 409
+    assert Admin().models() == before

@@ -1,24 +1,29 @@
 """The page's routes, and the checks that stand before them."""
 
-import base64
-from pathlib import Path
+from functools import partial
 
-from flask import Blueprint, g, redirect, request, send_from_directory, url_for
+from flask import Blueprint, g, request, send_from_directory
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, NotFound, RequestEntityTooLarge
+from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
+from werkzeug.utils import import_string
 from werkzeug.wrappers import Response
 
 from spamfilter.config import MEGABYTE
-from spamfilter.errors import ConfigError, ModelError, SourceError, SpamFilterError
-from spamfilter.labels import Label
+from spamfilter.errors import (
+    ConfigError,
+    ModelError,
+    ProtocolError,
+    SourceError,
+    SpamFilterError,
+    TrainingError,
+)
 from spamfilter.servers.access import same_secret
 from spamfilter.servers.log import log
 from spamfilter.servers.page import session
-from spamfilter.servers.page.examined import examine
-from spamfilter.servers.page.overview import overview
-from spamfilter.servers.page.submitted import MOST_FIELD_BYTES, submitted_message
+from spamfilter.servers.page.showing import VIA, go_to, render
+from spamfilter.servers.page.submitted import MOST_FIELD_BYTES
 from spamfilter.servers.service import UNEXPLAINED_FAULT, current_service
-from spamfilter.training.reports.templating import TEMPLATES, environment
+from spamfilter.training.reports.templating import TEMPLATES
 
 blueprint = Blueprint("page", __name__, static_folder="static", static_url_path="/page/static")
 
@@ -34,8 +39,24 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _MOST_SIGN_IN_BYTES = 16 * 1024
-_VIA = "page"
-_templates = environment(Path(__file__).with_name("templates"))
+_ID = "<int(max=18446744073709551615):{}>".format
+_ROUTES = (
+    ("GET", "/", "home.home"),
+    ("POST", "/page/score", "checking.score"),
+    ("POST", "/page/teach", "checking.teach"),
+    ("GET", "/page/verdicts/<int(max=9223372036854775807):entry>", "checking.open_verdict"),
+    ("GET", "/page/verdicts", "verdicts.verdicts"),
+    ("POST", "/page/verdicts", "verdicts.overturn"),
+    ("GET", "/page/rules", "rules.rules"),
+    ("POST", "/page/rules/add", "rules.add_rule"),
+    ("POST", "/page/rules/remove", "rules.remove_rules"),
+    ("GET", "/page/corrections", "corrections.corrections"),
+    ("POST", "/page/corrections/undo", "corrections.undo"),
+    ("POST", f"/page/forget/{_ID('message_id')}", "corrections.forget"),
+    ("POST", f"/page/relabel/{_ID('message_id')}", "suspects.relabel"),
+    ("POST", "/page/tune", "models.tune"),
+    ("POST", "/page/rollback", "models.rollback"),
+)
 
 
 @blueprint.before_request
@@ -44,7 +65,7 @@ def _check_access() -> ResponseReturnValue | None:
         return None
     token = current_service().token
     if token is None:
-        return _render("no_token.html"), 403
+        return render("no_token.html"), 403
     is_post = request.method == "POST"
     if is_post and request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
         raise Forbidden("That request came from another site, so nothing was done.")
@@ -80,13 +101,15 @@ def _show_problem(error: Exception) -> ResponseReturnValue:
         )
     elif isinstance(error, HTTPException):
         status, problem = error.code or 400, str(error.description)
-    elif isinstance(error, ConfigError | ModelError | SourceError):
+    elif isinstance(error, ConfigError | ModelError | SourceError | TrainingError):
         status, problem = 409, str(error)
+    elif type(error) in (SpamFilterError, ProtocolError):  # what was typed
+        status, problem = 400, str(error)
     elif isinstance(error, SpamFilterError):
         problem = str(error)
     if status == 503:
-        current_service().fault(_VIA, error)
-    return _render("problem.html", problem=problem), status
+        current_service().fault(VIA, error)
+    return render("problem.html", problem=problem), status
 
 
 @blueprint.get("/page/theme.css")
@@ -99,90 +122,35 @@ def sign_in() -> ResponseReturnValue:
     request.max_content_length = _MOST_SIGN_IN_BYTES
     given = request.form.get("token", "").strip()
     if not same_secret(given, current_service().token):
-        log("wrong-token", via=_VIA, peer=request.remote_addr)
+        log("wrong-token", via=VIA, peer=request.remote_addr)
         return _ask_for_token("That is not the token.")
-    response = _go_home()
+    response = go_to("home")
     session.start(response, given)
     return response
 
 
 @blueprint.post("/page/sign-out")
 def sign_out() -> Response:
-    response = _go_home()
+    response = go_to("home")
     session.end(response)
     return response
-
-
-@blueprint.get("/")
-def home() -> str:
-    return _render_home()
 
 
 @blueprint.get("/page/<any('score', 'teach', 'sign-in'):_form>")
 def reopen(_form: str) -> Response:
     """These stay in the address bar after a form, and so get bookmarked and restored."""
-    return _go_home()
-
-
-@blueprint.post("/page/score")
-def score() -> str:
-    return _render_home(submitted_message())
-
-
-@blueprint.post("/page/teach")
-def teach() -> str:
-    try:
-        raw = base64.b64decode(request.form["message"], validate=True)
-    except ValueError:
-        raise BadRequest("The message did not come back whole. Score it again.") from None
-    label = _submitted_label()
-    current_service().learn(raw, label, _VIA)
-    return _render_home(raw, taught=label)
-
-
-@blueprint.post("/page/relabel/<int(max=18446744073709551615):message_id>")
-def relabel(message_id: int) -> Response:
-    stored = current_service().kept.message(message_id)
-    if stored is None:
-        raise NotFound("That message is no longer kept.")
-    current_service().learn(stored.raw, _submitted_label(), _VIA)
-    return _go_home("relabel")
-
-
-@blueprint.post("/page/rollback")
-def rollback() -> Response:
-    from spamfilter.learning import activation
-
-    version = activation.rollback(current_service().kept.database, request.form["model"])
-    log("rolled-back", via=_VIA, model=version.id)
-    return _go_home("rollback")
-
-
-def _submitted_label() -> Label:
-    try:
-        return Label(request.form.get("label", ""))
-    except ValueError:
-        raise BadRequest("The label must be ham or spam.") from None
-
-
-def _go_home(done: str | None = None) -> Response:
-    return redirect(url_for("page.home", done=done), 303)
+    return go_to("home")
 
 
 def _ask_for_token(problem: str | None) -> ResponseReturnValue:
-    return _render("sign_in.html", problem=problem), 401, {"WWW-Authenticate": "Form"}
+    return render("sign_in.html", problem=problem), 401, {"WWW-Authenticate": "Form"}
 
 
-def _render_home(raw: bytes | None = None, taught: Label | None = None) -> str:
-    return _render(
-        "home.html",
-        filter=overview(current_service()),
-        examined=None if raw is None else examine(raw, current_service().filter),
-        taught=taught,
-        done=request.args.get("done"),
-        form_key=g.form_key,
-    )
+def _call(view: str, **arguments: object) -> ResponseReturnValue:
+    """Imported on first use: a worker that only scores never needs the database layer."""
+    answer: ResponseReturnValue = import_string(f"{__package__}.{view}")(**arguments)
+    return answer
 
 
-def _render(template: str, **values: object) -> str:
-    return _templates.get_template(template).render(url_for=url_for, **values)
+for _method, _path, _view in _ROUTES:
+    blueprint.add_url_rule(_path, _view.partition(".")[2], partial(_call, _view), methods=[_method])
