@@ -1,11 +1,13 @@
 """Times spamfilter beside its peers, in one run.
 
-unshare -n python scripts/speed CORPORA [score one service growth scaling]
+unshare -n python scripts/speed CORPORA [score one service growth scaling features]
 
-CORPORA holds the splits and modern/. It needs Debian's bogofilter, rspamd, redis-server, spamassassin,
-spamd and wrk. Only `service` and `growth` need the namespace.
+CORPORA holds the splits, modern/ and present-day/. It needs Debian's bogofilter, rspamd,
+redis-server, spamassassin, spamd and wrk.
+Only `service`, `growth` and `features` need the namespace.
 """
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -17,10 +19,15 @@ from pathlib import Path
 import click
 import clients
 import peers
+from features import time_features
 from peers import SPAMFILTER
 from scaling import time_at_two_sizes
-from timing import row, seconds, time_and_memory
+from timing import row, seconds, started, time_and_memory
 from workloads import as_folder, as_mbox, files_in, renumbered, spliced
+
+import spamfilter
+from spamfilter.learning.refreshing import start_refit
+from spamfilter.servers.intake import is_quick
 
 MESSAGES = 12_000
 
@@ -39,6 +46,7 @@ class Bench:
                 for path in files_in(corpora / "modern")
                 if path.suffix == ".eml" and b"text/html" in path.read_bytes().lower()
             ],
+            "present-day mail": [path for path in files_in(corpora / "present-day") if path.suffix == ".eml"],
         }
 
     def listed(self, paths: list[Path]) -> Path:
@@ -74,16 +82,18 @@ class Bench:
 
     def service(self) -> None:
         load = partial(clients.wrk, folder=self.folder)
+        quick = [path for path in self.mail["modern HTML mail"] if is_quick(path.read_bytes())]
+        kinds = self.mail | {"modern, under 256 KB and without documents": quick}
         with peers.rspamd(self.folder / "rspamd"):
             self._rspamd_learns()
-            rspamd = {kind: load(peers.RSPAMD_SCAN, "/checkv2", paths) for kind, paths in self.mail.items()}
+            rspamd = {kind: load(peers.RSPAMD_SCAN, "/checkv2", paths) for kind, paths in kinds.items()}
         raws = [path.read_bytes() for path in self.mail["old plain mail"]]
         checks = list(map(clients.spamd_check, raws))
         spamassassin = self._spamassassin_rate(checks[::10])
         with peers.spamfilter(self.home) as server:
             http = {}
             for route in ("/v1/score", "/checkv2"):
-                for kind, paths in self.mail.items():
+                for kind, paths in kinds.items():
                     ours, theirs = load(peers.HTTP, route, paths), rspamd[kind]
                     http[route, kind] = ours.per_second
                     rates = [f"{each.per_second:,.0f}/s, p99 {each.p99_ms:.1f} ms" for each in (ours, theirs)]
@@ -93,6 +103,15 @@ class Bench:
                         f"Rspamd {rates[1]}",
                         ours.per_second / theirs.per_second,
                     )
+            rates = [
+                load(peers.HTTP, "/v1/score", self.mail["old plain mail"], 3, 2).per_second for _ in range(6)
+            ]
+            row(
+                "`POST /v1/score`, 2 connections, worst of 6",
+                f"{min(rates):,.0f}/s",
+                "8 connections",
+                min(rates) / http["/v1/score", "old plain mail"],
+            )
             rate = clients.per_second(partial(clients.exchange, peers.SPAMD, expected=b"Spam: "), checks * 4)
             row(
                 "spamd protocol", f"{rate:,.0f}/s", f"SpamAssassin {spamassassin:,.1f}/s", rate / spamassassin
@@ -132,6 +151,9 @@ class Bench:
     def scaling(self) -> None:
         time_at_two_sizes(self.corpora, self.home, self.folder)
 
+    def features(self) -> None:
+        time_features(self.corpora, self.home, self.folder)
+
     def growth(self) -> None:
         times = []
         for count in (10_000, 100_000):
@@ -139,7 +161,7 @@ class Bench:
             for label, share in (("ham", 0.7), ("spam", 0.3)):
                 raws = spliced(files_in(*self.corpora.glob(f"*/train/{label}")), int(count * share))
                 sources += [f"--{label}", as_mbox(raws, self.folder / f"{label}.mbox")]
-            elapsed, megabytes = time_and_memory(SPAMFILTER, "train", *sources, "--home", home)
+            elapsed, megabytes = time_and_memory(started(SPAMFILTER, "train", *sources, "--home", home))
             times.append(elapsed)
             row(
                 f"`train`, {count:,} messages",
@@ -150,21 +172,26 @@ class Bench:
         paths = self.mail["old plain mail"]
         learned = [seconds(SPAMFILTER, "learn", "--spam", path, "--home", home) for path in paths[-9:]]
         row("`learn`, one message into that home", f"{statistics.median(learned):.2f} s")
+        elapsed, megabytes = time_and_memory(refit := start_refit(str(home)))
+        if "refitted on" not in (outcome := refit.communicate()[0]):
+            raise SystemExit(outcome)
+        row("The refit that `serve` then makes, on one core", f"{elapsed:.1f} s, {megabytes:,.0f} MB")
         with peers.spamfilter(home):
             learn = partial(clients.post, peers.HTTP, "/v1/learn?label=ham", expected=b'"changed": ?true')
             rates = [clients.per_second(learn, [path.read_bytes()], 1) for path in paths[:41]]
         row("`POST /v1/learn`, the same", f"{1000 / statistics.median(rates):.1f} ms")
 
 
-PARTS = ("score", "one", "service", "growth", "scaling")
+PARTS = ("score", "one", "service", "growth", "scaling", "features")
 
 
 @click.command(help=__doc__)
 @click.argument("corpora", type=click.Path(exists=True, path_type=Path, resolve_path=True))
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 def main(corpora: Path, parts: tuple[str, ...]) -> None:
-    if not parts or {"service", "growth"}.intersection(parts):
+    if not parts or {"service", "growth", "features"}.intersection(parts):
         peers.require_isolation()
+    compileall.compile_dir(spamfilter.__path__[0], quiet=1)  # as pip does; an editable install may lack it
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)  # SpamAssassin drops its privileges
         bench = Bench(corpora, Path(folder))

@@ -35,13 +35,15 @@ class Load(NamedTuple):
     p99_ms: float
 
 
-def wrk(port: int, route: str, paths: list[Path], folder: Path, seconds: int = 8) -> Load:
+def wrk(
+    port: int, route: str, paths: list[Path], seconds: int = 8, connections: int = 8, *, folder: Path
+) -> Load:
     (folder / "post.lua").write_text(_WRK_SCRIPT)
     (folder / "paths").write_text("".join(f"{path}\n" for path in paths))
-    options = ["-t1", "-c8", f"-d{seconds}s", "--latency", "-s", f"{folder}/post.lua"]
-    out = subprocess.check_output(
-        ["wrk", *options, f"http://127.0.0.1:{port}{route}", f"{folder}/paths", TOKEN], text=True
-    )
+    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--latency", "-s", f"{folder}/post.lua"]
+    command = ["wrk", *options, f"http://127.0.0.1:{port}{route}", f"{folder}/paths", TOKEN]
+    subprocess.check_output([each.replace(f"-d{seconds}s", "-d2s") for each in command])  # to warm up
+    out = subprocess.check_output(command, text=True)
     if "Non-2xx" in out:
         raise SystemExit(out)
     ((value, unit),) = re.findall(r"99%\s+([\d.]+)(\w+)", out)

@@ -26,10 +26,13 @@ def row(work: str, ours: str, theirs: str = "", ratio: float | None = None) -> N
     print(f"| {work} | {ours} | {theirs} | {f'{ratio:.2f}' if ratio else ''} |", flush=True)
 
 
-def time_and_memory(*command: object) -> tuple[float, float]:
+def started(*command: object) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+
+
+def time_and_memory(process: subprocess.Popen) -> tuple[float, float]:
     """The peak is that of the command and its workers together, with shared pages counted once."""
     start, peak = time.perf_counter(), 0
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
     while process.poll() is None:
         family = subprocess.run(
             ["pgrep", "-P", str(process.pid)], capture_output=True, text=True
@@ -39,5 +42,5 @@ def time_and_memory(*command: object) -> tuple[float, float]:
         peak = max(peak, sum(map(int, re.findall(r"^Pss: +(\d+)", usage, re.MULTILINE))))
         time.sleep(0.2)
     if process.returncode:
-        raise SystemExit(f"{command} failed")
+        raise SystemExit(f"{process.args} failed")
     return time.perf_counter() - start, peak / 1024

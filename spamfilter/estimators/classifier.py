@@ -19,6 +19,8 @@ from spamfilter.fitting.doubts import with_doubts
 from spamfilter.fitting.folds import assign_folds, ham_breadth
 from spamfilter.fitting.threshold import require_enough
 from spamfilter.labels import Label, Verdict
+from spamfilter.mail.parse import parse
+from spamfilter.parallel import batches
 from spamfilter.scoring.model import Model
 from spamfilter.scoring.result import Result
 from spamfilter.scoring.settings import Settings, Target
@@ -81,7 +83,8 @@ class SpamClassifier(TakesMail, Tuned):
     def results(self, X: Any) -> list[Result]:
         """For each message, what `spamfilter score` says with the saved model."""
         check_is_fitted(self, "model_")
-        return [self.model_.score(raw) for raw in raw_messages(X)]
+        groups = batches(raw_messages(X), len)
+        return [result for raws in groups for result in self.model_.score_messages(list(map(parse, raws)))]
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         return np.array([result.margin for result in self.results(X)])

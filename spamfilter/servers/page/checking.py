@@ -65,7 +65,7 @@ def _checked(raw: bytes, user: str, is_pasted: bool = False, taught: str | None 
 
 def _kind(message: Message, is_pasted: bool) -> str:
     """It decides which other mail a correction of this one would match."""
-    if "from" not in message.headers:
+    if "from" not in message.headers and (is_pasted or not message.headers):
         return "text"
     return "forward" if is_forward(message) else "source" if is_pasted else "file"
 
