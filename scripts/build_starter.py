@@ -2,7 +2,7 @@
 
 python scripts/build_starter.py CORPORA
 
-CORPORA holds spamassassin/ and modern/; docs/starter.md describes them.
+CORPORA holds spamassassin/ and modern/; corpora/README.md describes them.
 """
 
 import re
@@ -26,7 +26,8 @@ from spamfilter.fitting.threshold import choose_thresholds
 from spamfilter.mail.compose import compose
 from spamfilter.mail.parse import parse
 from spamfilter.scoring.linear import LinearScorer
-from spamfilter.scoring.model import STARTER_PATH, Footing, HeldOut, Thresholds
+from spamfilter.scoring.model import STARTER_PATH
+from spamfilter.scoring.tuning import Footing, HeldOut, Thresholds
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 

@@ -16,7 +16,8 @@ from multiprocessing.connection import Connection, Pipe
 
 _MORE_MEMORY = 150 << 20  # for each file; a helper that keeps as much starts afresh
 _LONGEST_WAIT_SECONDS = 5
-_COMMAND = [sys.executable, "-P", "-m", __spec__.name]
+# Under some WSGI servers, `sys.executable` is the server.
+_COMMAND = [f"{sys.exec_prefix}/bin/python3.{sys.version_info.minor}", "-P", "-m", "spamfilter.isolation"]
 
 
 class _Helper:
@@ -88,7 +89,7 @@ def _serve(line: Connection) -> None:
         _die_after(0, 0)
         resource.setrlimit(resource.RLIMIT_AS, (usual, hard))
         line.send_bytes(answer)
-    os.execv(sys.executable, _COMMAND)
+    os.execv(_COMMAND[0], _COMMAND)
 
 
 def _die_after(cpu_seconds: float, seconds: float) -> None:

@@ -17,7 +17,7 @@ from spamfilter.fitting.corpus import collect, margins
 from spamfilter.fitting.folds import ham_breadth
 from spamfilter.fitting.threshold import retune
 from spamfilter.learning.activation import activate_tuned, sync
-from spamfilter.scoring.model import HeldOut
+from spamfilter.scoring.tuning import HeldOut
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from spamfilter.store.database import Database

@@ -16,14 +16,14 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 from spamfilter.delivery.parcel import DeliveryError, Parcel
 from spamfilter.files import sync_folder
 from spamfilter.labels import Verdict
+from spamfilter.loopback import is_loopback
 from spamfilter.mail.headers import preamble_length
-from spamfilter.sources.loopback import is_loopback
+from spamfilter.users import LONGEST_ADDRESS
 
 TIMEOUT_SECONDS = 30
 
 _RELAY_PORTS = {"smtp": 25, "smtp+tls": 587, "lmtp": 24}
 _ADDRESS = re.compile(r'(?:"(?:[^"\\]|\\.)*"|[^ <>"@]+)(?:@[^ <>"@]+)?')
-_MAX_ADDRESS_LENGTH = 320
 _SYNTAX_REFUSALS = (500, 501, 553)
 
 Confirm = Callable[[tuple[str, ...]], None]
@@ -60,7 +60,7 @@ def open_target(text: str) -> Target:
 
 
 def _is_address(text: str) -> bool:
-    return len(text) <= _MAX_ADDRESS_LENGTH and text.isprintable() and bool(_ADDRESS.fullmatch(text))
+    return len(text) <= LONGEST_ADDRESS and text.isprintable() and bool(_ADDRESS.fullmatch(text))
 
 
 class Maildir:

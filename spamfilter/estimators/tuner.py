@@ -17,8 +17,8 @@ from spamfilter.fitting.calibration import calibrate
 from spamfilter.fitting.threshold import choose_thresholds, footing_of
 from spamfilter.parallel import map_in_order
 from spamfilter.scoring.estimator import margins_from
-from spamfilter.scoring.model import HeldOut
 from spamfilter.scoring.settings import Target
+from spamfilter.scoring.tuning import HeldOut
 
 
 class Tuned(ClassifierMixin, BaseEstimator):

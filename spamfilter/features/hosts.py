@@ -20,18 +20,8 @@ _OPEN_HOSTS = (
 )  # fmt: skip
 # Sold for a dollar or so in the first year. Real shops use these too, but hardly ever the throwaways.
 _CHEAP = (
-    ".fun",
-    ".life",
-    ".live",
-    ".online",
-    ".shop",
-    ".site",
-    ".space",
-    ".store",
-    ".work",
-    ".world",
-    ".xyz",
-)
+    ".fun", ".life", ".live", ".online", ".shop", ".site", ".space", ".store", ".work", ".world", ".xyz",
+)  # fmt: skip
 _THROWAWAY = (
     ".autos", ".bar", ".beauty", ".best", ".boats", ".bond", ".buzz", ".cam", ".cf", ".cfd", ".click",
     ".cyou", ".forum", ".ga", ".gq", ".hair", ".help", ".homes", ".icu", ".lat", ".lol", ".makeup", ".ml",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spamfilter.scoring.model import Calibration, HeldOut
+from spamfilter.scoring.tuning import Calibration, HeldOut
 
 
 def calibrate(held_out: HeldOut) -> Calibration:

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from spamfilter.errors import TrainingError
 from spamfilter.features.recipe import RECIPE, Recipe
 from spamfilter.fitting.calibration import calibrate
-from spamfilter.scoring.model import Footing, HeldOut, Model, Thresholds, by_class
+from spamfilter.scoring.model import Model
 from spamfilter.scoring.settings import Target
+from spamfilter.scoring.tuning import Footing, HeldOut, Thresholds, by_class
 
 CONFIDENCE = 0.95
 MIN_PER_CLASS = 20

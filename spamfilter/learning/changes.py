@@ -9,7 +9,7 @@ import numpy as np
 from spamfilter.learning.activation import STARTER
 from spamfilter.learning.kept import Kept
 from spamfilter.scoring import container
-from spamfilter.scoring.model import HeldOut, Tuning
+from spamfilter.scoring.tuning import HeldOut, Tuning
 from spamfilter.store import versions
 from spamfilter.training.forecast import Forecast, short_percent
 

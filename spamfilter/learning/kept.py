@@ -7,7 +7,7 @@ from spamfilter.errors import SourceError
 from spamfilter.labels import Label
 from spamfilter.learning import influence
 from spamfilter.mail.identity import id_of
-from spamfilter.mail.parse import heading_of
+from spamfilter.mail.subject import heading_of
 from spamfilter.scoring.model import STARTER_PATH, Model
 from spamfilter.store import corrections, history, messages, rules, set_aside, versions
 from spamfilter.store.corrections import Correction

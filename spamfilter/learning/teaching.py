@@ -30,9 +30,8 @@ from spamfilter.users import SITE, key_of
 
 _MAILS_IN_A_TRANSACTION = 100
 _WHOSE = ["user", "is_owners", "origin", "leaned"]
-_Lesson = (
-    int | tuple[StoredMail, bytes, str | None]
-)  # the id to forget; or the mail, its record and its verdict
+# The id to forget; or the mail, its record and its verdict.
+_Lesson = int | tuple[StoredMail, bytes, str | None]
 
 
 def learn(
@@ -83,9 +82,7 @@ def review_corrections(database: Database, new_mail: Iterable[StoredMail] | None
     for each in made:
         old = np.frombuffer(each.record, RECORD)
         if mail := Kept(database).message(each.message):
-            if (
-                new_id := id_of(mail.raw)
-            ) != mail.id and new_mail is None:  # a later release reads it otherwise
+            if new_mail is None and (new_id := id_of(mail.raw)) != mail.id:  # it is now read otherwise
                 with database.writing() as connection:
                     mail = messages.with_new_id(connection, mail, new_id)
             mail = mail._replace(label=Label.of(each.is_spam))

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from spamfilter.errors import TrainingError
 from spamfilter.fitting.corpus import Corpus, margins
 from spamfilter.labels import Label
-from spamfilter.scoring.model import STARTER_PATH, HeldOut, Model
+from spamfilter.scoring.model import STARTER_PATH, Model
+from spamfilter.scoring.tuning import HeldOut
 from spamfilter.training.metrics import roc_auc
 
 # So few odd labels are no pattern.

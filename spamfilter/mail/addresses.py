@@ -61,8 +61,7 @@ def _suffixes(country: str) -> Any:
     """One country's rules, since all of them take 20 ms to load."""
     from publicsuffixlist import PSLFILE, PublicSuffixList
 
-    backwards = (
-        Path(PSLFILE).read_bytes().partition(b"===END ICANN")[0][::-1]
-    )  # so that a rule starts with it
+    # Backwards, a rule starts with its country, and is found far sooner.
+    backwards = Path(PSLFILE).read_bytes().partition(b"===END ICANN")[0][::-1]
     rules = re.findall(rb"\n(%b\.[^\n]*)" % country[::-1].encode(), backwards)
     return PublicSuffixList([rule[::-1] for rule in rules])

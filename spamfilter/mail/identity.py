@@ -2,8 +2,10 @@
 
 import hashlib
 
+from spamfilter.mail.kept_form import kept_form
 from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, OMITTED, Mime, Part
-from spamfilter.mail.parse import kept_form, read_attachments, subject_of
+from spamfilter.mail.parse import read_attachments
+from spamfilter.mail.subject import subject_of
 from spamfilter.patterns import lazy_pattern
 
 # Relays change line ends and wrapping, and mbox quoting adds ">".

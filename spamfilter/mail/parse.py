@@ -1,24 +1,18 @@
 """Raw bytes to a Message. Anything at all parses; damage is recorded, not raised."""
 
-import base64
 import re
 
 from spamfilter.mail import limits
-from spamfilter.mail.addresses import author_of
 from spamfilter.mail.decoding import header_text, to_text
 from spamfilter.mail.headers import SENDERS_HEADERS
+from spamfilter.mail.kept_form import restored
 from spamfilter.mail.links import targets
 from spamfilter.mail.message import Attachment, Defect, Enclosure, Message
 from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, OMITTED, Mime, Part
+from spamfilter.mail.subject import subject_of
 from spamfilter.patterns import lazy_pattern
 
 _SENDERS_HEADERS = frozenset(SENDERS_HEADERS)
-_ANY_TAG_WORD = lazy_pattern("spam|junk|bulk|phishing|phish|unsure")
-_TAG_WORD = rf"(?:(?:possible|probable|probably|suspected|likely|maybe) )?(?:{_ANY_TAG_WORD.pattern})"
-_SUBJECT_TAG = (
-    rf"(?i)(?:[\[{{(<]|(?<![*+])[*+])[ *+]{{0,20}}+{_TAG_WORD}\b[\d .,:/=?!*+()%-]{{0,20}}"
-    rf"(?:[\]}})>]|(?<=[*+)])):?|^\s*{_TAG_WORD}:"
-)
 _HTML_START = lazy_pattern(r"\s*+<(?:!doctype|html|head|body|table|div|p|center|font|meta)\b", re.IGNORECASE)
 _TEXT_LINK = lazy_pattern(r""":(//(?i:(?<=http://)|(?<=https://))[^\s<>"')\]]{1,500})""", re.ASCII)
 _SHOWN_OF_AN_EVENT = lazy_pattern(
@@ -33,22 +27,9 @@ def parse(raw: bytes) -> Message:
     return _parse(Mime(raw), _Budget())[0]
 
 
-def heading_of(raw: bytes) -> tuple[str, str]:
-    """The author and the subject, without the work of reading the text."""
-    parts = (mime := Mime(raw)).text_parts()
-    return author_of(mime.fields.get("from", "")), subject_of(mime, parts[0].charset if parts else "")
-
-
 def read_attachments(mime: Mime) -> dict[Part, list[Enclosure]]:
     """What `parse` takes from each attachment that it opens."""
     return _parse(mime, _Budget())[1] if any(map(_may_be_opened, mime.leaves)) else {}
-
-
-def kept_form(enclosures: list[Enclosure]) -> bytes:
-    """Stands in for an attachment's body, so that a stored message reads as it did when it came."""
-    import json
-
-    return b"read:" + base64.encodebytes(json.dumps(enclosures).encode())
 
 
 class _Budget:
@@ -118,7 +99,7 @@ def _may_be_opened(part: Part) -> bool:
 def _open(mime: Mime, part: Part, budget: _Budget) -> list[Enclosure]:
     if kept := OMITTED.fullmatch(mime.raw, part.start, part.end):
         budget.enclosures -= bool(kept[2])
-        return _restored(kept[2]) if kept[2] and budget.enclosures >= 0 else []
+        return restored(kept[2]) if kept[2] and budget.enclosures >= 0 else []
     from spamfilter.mail.documents import opener_for
 
     head = mime.payload(part._replace(end=min(part.end, part.start + 2000)))
@@ -139,34 +120,6 @@ def _open(mime: Mime, part: Part, budget: _Budget) -> list[Enclosure]:
         for text, links, was_forwarded in found
         if text.strip() or links
     ][: limits.MAX_ENCLOSURES]
-
-
-def _restored(kept: bytes) -> list[Enclosure]:
-    """A sender can write this form too, so nothing about it is taken for granted."""
-    import json
-
-    try:
-        found = json.loads(base64.b64decode(kept[: 2 * limits.MAX_TEXT_BYTES]))[: limits.MAX_ENCLOSURES]
-        return [
-            Enclosure(
-                str(text)[: limits.MAX_ENCLOSED_CHARACTERS],
-                list(map(str, links[: limits.MAX_LINKS])),
-                bool(kind),
-            )
-            for text, links, kind in found
-        ]
-    except (ValueError, TypeError, LookupError, RecursionError):
-        return []
-
-
-def subject_of(mime: Mime, charset: str) -> str:
-    field = mime.fields.get("subject", "")
-    if len(field) >= limits.MAX_FIELD_BYTES:
-        mime.defects.add(Defect.PAST_LIMIT)
-    subject = header_text(field, charset)
-    if _ANY_TAG_WORD.search(subject.lower()):
-        subject = re.sub(_SUBJECT_TAG, " ", subject)
-    return " ".join(subject.split())
 
 
 class _Body:

@@ -17,7 +17,6 @@ from spamfilter.mail.headers import BLANK_LINE
 from spamfilter.mail.stamp import stamp
 from spamfilter.protocols import rspamd
 from spamfilter.protocols.rows import rows
-from spamfilter.protocols.rspamd import action
 from spamfilter.scoring.result import SPAM_POINTS, Result, verdict_headers
 from spamfilter.users import user_of
 
@@ -222,7 +221,7 @@ def _rspamd_reply(decision: Decision) -> bytes:
     lines = [
         "RSPAMD/1.3 0 EX_OK",
         f"Metric: default; {result.verdict is Verdict.SPAM}; {result.points:.2f} / {SPAM_POINTS:.2f} / 0.0",
-        f"Action: {action(decision)}",
+        f"Action: {rspamd.action(decision)}",
         *(f"Symbol: {row.name}({row.points:.2f})" for row in rows(decision)),
     ]
     return "".join(f"{line}\r\n" for line in lines).encode()

@@ -1,14 +1,13 @@
 """A fitted model: scores a message, and turns the margin into a verdict."""
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from spamfilter.errors import ModelError
 from spamfilter.features.readings import most_like_spam, readings
@@ -40,6 +39,7 @@ from spamfilter.scoring.result import (
     Result,
 )
 from spamfilter.scoring.settings import Settings
+from spamfilter.scoring.tuning import Calibration, Footing, HeldOut, Thresholds, Tuning
 
 Scorer = LinearScorer | EstimatorScorer
 STARTER_PATH = os.path.join(os.path.dirname(__file__), "starter.model")
@@ -58,66 +58,6 @@ def weigh(
         return best, margin, NO_OPINION
     opinion = neighbours.opinion(readings[best], margin, scorer, recipe)
     return best, margin + opinion.weight, opinion
-
-
-class Thresholds(NamedTuple):
-    """A margin above `spam` is spam; one above `unsure` alone is unsure."""
-
-    unsure: float
-    spam: float
-
-    @property
-    def leaning(self) -> float:
-        """Above this, the model leans towards spam."""
-        return (self.unsure + self.spam) / 2
-
-
-class Calibration(NamedTuple):
-    """The log odds of spam are `slope * margin + intercept`."""
-
-    slope: float
-    intercept: float
-
-    def probability(self, margin: float) -> float:
-        return 1 / (1 + math.exp(min(-self.slope * margin - self.intercept, 700)))
-
-
-class HeldOut(NamedTuple):
-    """Labelled mail, scored by a model that was not fitted on it."""
-
-    margins: NDArray[np.float64]
-    is_spam: NDArray[np.bool_]
-    ids: NDArray[np.uint64]
-
-
-def by_class(margins: ArrayLike, is_spam: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The margins of the ham and of the spam, each sorted."""
-    margins, is_spam = np.asarray(margins, np.float64), np.asarray(is_spam, bool)
-    return np.sort(margins[~is_spam]), np.sort(margins[is_spam])
-
-
-class Footing(NamedTuple):
-    """What the thresholds rest on."""
-
-    ham: int  # how many independent ham the held-out ones are worth
-    caution: float = 0.0  # added to the floor while they cannot prove the target; 0 if it is not known
-    top: float | None = None  # where the highest few held-out ham lie, on the linear SVM's scale
-
-
-class Tuning(NamedTuple):
-    """All that a forecast needs. It can be read from a model's file without loading the classifier."""
-
-    settings: Settings
-    thresholds: Thresholds
-    held_out: HeldOut
-    footing: Footing
-
-    @classmethod
-    def restore(cls, header: dict[str, Any], arrays: container.Arrays) -> "Tuning":
-        held_out = HeldOut(*(arrays[name] for name in HeldOut._fields))
-        footing = header.get("footing", {"ham": int((~held_out.is_spam).sum())})  # the first release had none
-        settings, thresholds = Settings.from_json(header["settings"]), Thresholds(**header["thresholds"])
-        return cls(settings, thresholds, held_out, Footing(**footing))
 
 
 @dataclass(eq=False, repr=False)

@@ -6,9 +6,9 @@ from werkzeug.datastructures import Authorization, WWWAuthenticate
 from werkzeug.exceptions import Forbidden, HTTPException, Unauthorized
 
 from spamfilter.config import Config
+from spamfilter.loopback import is_local, parse_ip
 from spamfilter.servers.exchange import Environ
 from spamfilter.servers.service import Service
-from spamfilter.sources.loopback import is_local, parse_ip
 
 
 def same_secret(given: str, secret: str | None) -> bool:

@@ -7,7 +7,7 @@ import stat
 from typing import NamedTuple
 
 from spamfilter.errors import ConfigError
-from spamfilter.sources.loopback import is_local
+from spamfilter.loopback import is_local
 
 BACKLOG = 4096
 # As open as a loopback port is. The socket's folder is the place to restrict it.

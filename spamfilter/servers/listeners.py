@@ -8,12 +8,12 @@ from functools import partial
 from typing import cast
 
 from spamfilter.errors import ProtocolError
+from spamfilter.loopback import is_local
 from spamfilter.protocols import milter, spamd
 from spamfilter.servers.access import is_allowed
 from spamfilter.servers.intake import Intake, is_quick
 from spamfilter.servers.log import log
 from spamfilter.servers.service import Service
-from spamfilter.sources.loopback import is_local
 
 # A mail server holds its milter connection, silent, for as long as an SMTP client takes.
 _MILTER_IDLE_SECONDS = 2 * 60 * 60

@@ -12,18 +12,9 @@ from spamfilter.labels import Label, Verdict
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _VIAS = (
-    "http",
-    "rspamd",
-    "spamd",
-    "milter",
-    "stalwart",
-    "mailgun",
-    "sendgrid",
-    "postmark",
-    "ses",
-    "page",
-    "history",
-)
+    "http", "rspamd", "spamd", "milter", "stalwart", "mailgun", "sendgrid", "postmark", "ses",
+    "page", "history",
+)  # fmt: skip
 _BUCKETS = (0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5)
 _COUNTERS = {
     "verdicts": ("Messages scored.", [f'verdict="{each}",via="{via}"' for via in _VIAS for each in Verdict]),

@@ -39,9 +39,7 @@ class Worker:
         reloads: Any,
         reloads_seen: int,
     ) -> None:
-        signal.signal(
-            signal.SIGHUP, signal.SIG_IGN
-        )  # the supervisor's business, even if all of us are sent it
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the supervisor's business, even if we all are sent it
         app = create_app(config, spare, Metrics(metrics))
         app.extensions["spamfilter"].check()
         room = max(4 * config.max_bytes, 64 * MEGABYTE)

@@ -82,7 +82,7 @@ def of_file(place: Place, name: str) -> Place:
             return place._replace(left_out=DELETED)
         return place._replace(left_out=Role.LEFT_OUT.value) if "D" in flags else place
     if not place.given and name.endswith(".txt") and (match := _CORPUS_NAME.fullmatch(name)):
-        label = Label.SPAM if match[1] == "spam" or match[2] else Label.HAM
+        label = Label.of(match[1] == "spam" or match[2])
         return place if label is place.label else place._replace(label=label)
     return place
 
@@ -101,7 +101,7 @@ def of_mbox_message(place: Place, raw: bytes, labels: "GmailLabels") -> Place:
 
 
 def contradicted(label: Label) -> str:
-    return f"filed as {label} inside a source given as {Label.SPAM if label is Label.HAM else Label.HAM}"
+    return f"filed as {label} inside a source given as {Label.of(label is Label.HAM)}"
 
 
 def _take_role(place: Place, role: Role, where: str) -> Place:

@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
+import stringzilla as sz
+
 from spamfilter.mail.headers import BLANK_LINE, has_cr_line_ends
 from spamfilter.mail.limits import MAX_MESSAGE_BYTES
 from spamfilter.patterns import lazy_pattern
@@ -138,4 +140,8 @@ def _before_blank_line(data: bytes | bytearray, end: int) -> int:
 
 
 def _unquoted(raw: bytes) -> bytes:
-    return re.sub(rb"(?m)^>(?=>*From )", b"", raw, count=_MAX_QUOTED_LINES) if b">From " in raw else raw
+    return (
+        re.sub(rb"(?m)^>(?=>*From )", b"", raw, count=_MAX_QUOTED_LINES)
+        if sz.contains(raw, b">From ")
+        else raw
+    )

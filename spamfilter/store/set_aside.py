@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from spamfilter.labels import Label
-from spamfilter.scoring.model import HeldOut
+from spamfilter.scoring.tuning import HeldOut
 from spamfilter.store import notes
 
 _SCOPE = "set aside"

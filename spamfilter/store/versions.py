@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from spamfilter.scoring.model import HeldOut, Model
+from spamfilter.scoring.model import Model
+from spamfilter.scoring.tuning import HeldOut
 from spamfilter.store.database import read_state, set_state
 from spamfilter.store.schema import models
 

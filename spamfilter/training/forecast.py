@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from spamfilter.fitting.threshold import ham_to_prove, spam_share, upper_bound
-from spamfilter.scoring.model import Model, Tuning
+from spamfilter.scoring.model import Model
+from spamfilter.scoring.tuning import Tuning
 
 
 class Forecast:

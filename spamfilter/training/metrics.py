@@ -8,7 +8,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spamfilter.scoring.model import Model, by_class
+from spamfilter.scoring.model import Model
+from spamfilter.scoring.tuning import by_class
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

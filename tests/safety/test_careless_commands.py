@@ -10,7 +10,8 @@ from spamfilter.fitting.corpus import collect, margins
 from spamfilter.fitting.threshold import retune
 from spamfilter.learning.activation import activate_tuned
 from spamfilter.learning.retraining import refit
-from spamfilter.scoring.model import STARTER_PATH, HeldOut
+from spamfilter.scoring.model import STARTER_PATH
+from spamfilter.scoring.tuning import HeldOut
 from spamfilter.sources.item import Mail
 from tests.conftest import SAMPLES
 from tests.homes import Admin, Scoring, copy_trained, database, mails, message, train, words

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.scoring.model import Calibration
+from spamfilter.scoring.tuning import Calibration
 from spamfilter.training import metrics
 
 # Few distinct margins, so that ties are common.

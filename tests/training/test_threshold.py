@@ -14,7 +14,7 @@ from spamfilter.fitting.threshold import (
     retune,
     upper_bound,
 )
-from spamfilter.scoring.model import Footing, HeldOut
+from spamfilter.scoring.tuning import Footing, HeldOut
 from spamfilter.training.forecast import Forecast, describe
 
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote_to_bytes
 from multipart import MultipartError, MultipartParser, parse_options_header
 
 from spamfilter.errors import ProtocolError
+from spamfilter.protocols.webhooks.shapes import Shape, read_json
 
 MAX_FIELDS = 10_000
 _WHOLE_ESCAPES = re.compile(rb".{1,65536}[^%]*", re.DOTALL)
@@ -54,3 +55,26 @@ def _multipart(body: bytes, boundary: str) -> Iterator[tuple[str, Field]]:
             yield part.name, Field(part.raw, name, part.headers.get("Content-Type", ""))
     except MultipartError as error:
         raise ProtocolError(f"the form is cut short, malformed or over {MAX_FIELDS} fields") from error
+
+
+class Form(dict[str, Field]):
+    """By name, the last field of that name."""
+
+    def __init__(self, fields: list[tuple[str, Field]]) -> None:
+        super().__init__(fields)
+        self._fields = fields
+
+    def every(self, name: str) -> list[bytes]:
+        return [field.data for each, field in self._fields if each == name]
+
+    def data(self, name: str) -> bytes:
+        return self[name].data if name in self else b""
+
+    def text(self, name: str) -> str:
+        return self.data(name).decode(errors="replace")
+
+    def json(self, name: str, shape: type[Shape]) -> Shape:
+        return read_json(self.data(name) or b"null", shape, name)
+
+    def attachments(self) -> Iterator[tuple[str, Field]]:
+        return ((name, field) for name, field in self._fields if re.fullmatch(r"attachment-?\d+", name))

@@ -10,9 +10,10 @@ from spamfilter.deciding.decision import Envelope
 from spamfilter.features.readings import is_forward
 from spamfilter.mail.identity import attached_messages, slim
 from spamfilter.mail.message import Message
-from spamfilter.mail.parse import heading_of, parse
-from spamfilter.servers.page.examined import mark
+from spamfilter.mail.parse import parse
+from spamfilter.mail.subject import heading_of
 from spamfilter.servers.page.home import home
+from spamfilter.servers.page.marking import mark
 from spamfilter.servers.page.showing import VIA
 from spamfilter.servers.page.submitted import (
     MOST_FIELD_BYTES,

@@ -9,7 +9,7 @@ from spamfilter.labels import Label
 from spamfilter.learning.kept import Kept
 from spamfilter.mail.parse import parse
 from spamfilter.scoring.model import Model
-from spamfilter.servers.page.examined import tidy
+from spamfilter.servers.page.marking import tidy
 from spamfilter.servers.page.showing import VIA, go_to
 from spamfilter.servers.page.submitted import submitted_label
 from spamfilter.servers.service import current_service

@@ -35,9 +35,8 @@ class Measures:
         self.missed_at_1_in_100 = missed_at(margins, is_spam, 0.01)
 
     def to_json(self) -> dict[str, object]:
-        return {
-            name: value if value == value else None for name, value in vars(self).items()
-        }  # NaN is not JSON
+        """NaN is not JSON."""
+        return {name: value if value == value else None for name, value in vars(self).items()}
 
     def in_words(self) -> list[tuple[str, str, str]]:
         """The name, value and meaning of each measure."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spamfilter.scoring.model import Thresholds, by_class
+from spamfilter.scoring.tuning import Thresholds, by_class
 from spamfilter.training.metrics import Flags, Floats, every_cut
 
 _HISTOGRAM_BINS = 48

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.scoring.model import Thresholds
+from spamfilter.scoring.tuning import Thresholds
 from spamfilter.training.reports import plots
 
 PLOTS = (plots.margins_plot, plots.tradeoff_plot, plots.precision_recall_plot)

@@ -7,7 +7,7 @@ from spamfilter.mail.compose import compose
 from spamfilter.mail.parse import parse
 from spamfilter.scoring.model import Model
 from spamfilter.scoring.result import Reason
-from spamfilter.servers.page.examined import mark
+from spamfilter.servers.page.marking import mark
 from tests.conftest import SAMPLES
 
 
