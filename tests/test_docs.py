@@ -1,4 +1,4 @@
-"""The manual is run, and is complete. Recipes that need a server are run by that server's tests."""
+"""The reference is run, and is complete. Recipes that need a server are run by that server's tests."""
 
 import re
 import subprocess
@@ -11,7 +11,12 @@ import pytest
 from spamfilter.cli.main import main
 from tests.conftest import COMMAND, ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "corpora" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "corpora" / "README.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 
 
 def blocks(page, language):

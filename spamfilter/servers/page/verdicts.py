@@ -22,7 +22,12 @@ def verdicts() -> str:
     service = current_service()
     days = None if search() else part(lambda: traffic(service.kept.database, service.filter.model))
     return show(
-        "verdicts.html", found=part(_found), days=days, config=service.config, problem=service.problem
+        "verdicts.html",
+        found=part(_found),
+        days=days,
+        config=service.config,
+        is_starter=service.filter.model.is_starter,
+        problem=service.problem,
     )
 
 
