@@ -11,7 +11,7 @@ Colour = tuple[int, ...]
 OpenTag = tuple[str, Colour | None, Colour | None]  # its name, and the colours of text and background
 WHITE = (255, 255, 255)
 # For lower-case text. A pattern that starts with a literal is searched for many times faster.
-_TEXT_COLOUR = lazy_pattern(r"""color(?<![-a-z]color) ?[:=]["'\s]*+(#?\w++(?:\([^()<>]{0,40})?)""", re.ASCII)
+_TEXT_COLOUR = lazy_pattern(r"""color(?<![-a-z]color) ?[:=]["'\s]*+(#?\w{1,40}+(?:\([^()<>]{0,40})?)""", re.A)
 _BACKGROUND = lazy_pattern(r"""b(?:ackground(?:-color|-image)?|gcolor)\s*+[:=]["'\s]*+([^;"'<>}]{0,80})""")
 _NAMED = {
     "white": "fff", "black": "000", "red": "f00", "blue": "00f", "green": "008000", "yellow": "ff0",
