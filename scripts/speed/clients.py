@@ -40,10 +40,10 @@ def wrk(
 ) -> Load:
     (folder / "post.lua").write_text(_WRK_SCRIPT)
     (folder / "paths").write_text("".join(f"{path}\n" for path in paths))
-    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--latency", "-s", f"{folder}/post.lua"]
-    command = ["wrk", *options, f"http://127.0.0.1:{port}{route}", f"{folder}/paths", TOKEN]
-    subprocess.check_output([each.replace(f"-d{seconds}s", "-d2s") for each in command])  # to warm up
-    out = subprocess.check_output(command, text=True)
+    options = ["-t1", f"-c{connections}", "--latency", "-s", f"{folder}/post.lua"]
+    arguments = [*options, f"http://127.0.0.1:{port}{route}", f"{folder}/paths", TOKEN]
+    subprocess.check_output(["wrk", "-d2s", *arguments])  # to warm up
+    out = subprocess.check_output(["wrk", f"-d{seconds}s", *arguments], text=True)
     if "Non-2xx" in out:
         raise SystemExit(out)
     ((value, unit),) = re.findall(r"99%\s+([\d.]+)(\w+)", out)

@@ -71,10 +71,8 @@ def command(
     mails = (
         reader.read_labelled((), paths if ham else (), paths if spam else ()) if label else reader.read(paths)
     )
-    mails, given = (
-        chain([Mail(f"history {entry}", Kept(database).judged_text(entry)) for entry in entries], mails),
-        0,
-    )
+    judged = [Mail(f"history {entry}", Kept(database).judged_text(entry)) for entry in entries]
+    mails, given = chain(judged, mails), 0
 
     def lessons() -> Iterator[Mail]:
         nonlocal given

@@ -34,7 +34,7 @@ class Decision(NamedTuple):
     result: Result
     reject: bool
     points_per_margin: float  # turns the weight of a reason into points
-    message: Message | None = None
+    message: Message
 
     @property
     def verdict(self) -> Verdict:

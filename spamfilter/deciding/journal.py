@@ -23,8 +23,8 @@ def note(raw: bytes, envelope: Envelope, decision: Decision, via: str, active: A
     config, line = active.config, dict[str, Any]()
     if envelope.login and (sent := as_sent(raw, envelope.sender, envelope.recipients)):
         line["correspondents"] = correspondents_in(sent, config)
-    if config.history_days and (message := decision.message):
-        result = decision.result
+    if config.history_days:
+        result, message = decision.result, decision.message
         line["history"] = {
             "time": time.time(),
             "via": via,

@@ -21,6 +21,7 @@ from spamfilter.mail.parse import parse
 from spamfilter.sources.item import Mail
 
 _START = struct.Struct("<8sI")  # how the mail was read, and the length of the JSON that follows
+_GAPS: dict[int, np.dtype[Any]] = {2: np.dtype("<u2"), 4: np.dtype("<u4")}
 _shared = lru_cache(100)(frozenset[str])
 
 
@@ -49,9 +50,6 @@ class Packed(NamedTuple):
         block, offset, size, width, has_counts = self
         indices = np.add.accumulate(np.frombuffer(block, _GAPS[width], size, offset), dtype=np.uint32)
         return Vector(indices, np.frombuffer(block, np.uint8, size, self.end - size) if has_counts else None)
-
-
-_GAPS: dict[int, np.dtype[Any]] = {2: np.dtype("<u2"), 4: np.dtype("<u4")}
 
 
 class Example(NamedTuple):
@@ -102,10 +100,9 @@ def hashed(mail: Mail, features: FeatureOptions) -> Mail:
     tokens = tokenise(message, features)
     vector = vector_of(tokens, features)
     is_long_enough = len(vector.indices) >= 4 * SKETCH_SIZE
+    vectors = [vector, *(vector_of(tokenise(other, features), features) for other in others)]
     example = Example(
-        tuple(
-            map(Packed.of, (vector, *(vector_of(tokenise(other, features), features) for other in others)))
-        ),
+        tuple(map(Packed.of, vectors)),
         arrival=arrival(raw),
         bands=bands(sketch_of_vector(vector.indices, features.bits)) if is_long_enough else b"",
         sender=mailbox_of(message.headers.get("from", "")),

@@ -127,10 +127,9 @@ def add_training_mail(connection: sa.Connection, mails: Iterable[StoredMail], ow
                 settle(connection, key + ID_OFFSET)
 
 
-def keep_vectors(connection: sa.Connection, vectors: Iterable[tuple[int, bytes]]) -> None:
-    rows = ({"key": short_id - ID_OFFSET, "vector": vector} for short_id, vector in vectors)
-    while page := list(itertools.islice(rows, _PAGE_ROWS)):
-        connection.execute(messages.update().where(_id == sa.bindparam("key")), page)
+def keep_vectors(connection: sa.Connection, vectors: list[tuple[int, bytes]]) -> None:
+    rows = [{"key": short_id - ID_OFFSET, "vector": vector} for short_id, vector in vectors]
+    connection.execute(messages.update().where(_id == sa.bindparam("key")), rows)
 
 
 def keep(connection: sa.Connection, mail: StoredMail) -> None:

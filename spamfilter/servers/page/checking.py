@@ -8,9 +8,9 @@ from werkzeug.exceptions import BadRequest
 
 from spamfilter.deciding.decision import Envelope
 from spamfilter.features.readings import is_forward
+from spamfilter.labels import Label
 from spamfilter.mail.identity import attached_messages, slim
 from spamfilter.mail.message import Message
-from spamfilter.mail.parse import parse
 from spamfilter.mail.subject import heading_of
 from spamfilter.servers.page.home import home
 from spamfilter.servers.page.marking import mark
@@ -43,14 +43,19 @@ def teach() -> str:
     except ValueError:
         raise BadRequest("The message did not come back whole. Score it again.") from None
     label, user = submitted_label(), submitted_user()
+    return _checked(raw, user, bool(request.form.get("pasted")), learn(raw, label, user))
+
+
+def learn(raw: bytes, label: Label, user: str) -> str:
+    """Gives the notice."""
     is_new = current_service().learn(raw, label, VIA, user)
-    taught = f"{'Learned' if is_new else 'Already learned'} as {label} for {user or 'the site'}."
-    return _checked(raw, user, bool(request.form.get("pasted")), taught)
+    return f"{'Learned' if is_new else 'Already learned'} as {label} for {user or 'the site'}."
 
 
 def _checked(raw: bytes, user: str, is_pasted: bool = False, taught: str | None = None) -> str:
-    active, message, attached = current_service().filter, parse(raw), attached_messages(raw)
-    result = active.decide(raw, Envelope((user,)), explain=True).result
+    active, attached = current_service().filter, attached_messages(raw)
+    decision = active.decide(raw, Envelope((user,)), explain=True)
+    result, message = decision.result, decision.message
     checked: dict[str, Any] = {
         "result": result,
         "sections": mark(message, result.reasons or (), active.model.features),

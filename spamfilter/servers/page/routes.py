@@ -39,7 +39,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _MOST_SIGN_IN_BYTES = 16 * 1024
-_ID = "<int(max=18446744073709551615):{}>".format
+_MESSAGE_ID = "<int(max=18446744073709551615):message_id>"
 _ROUTES = (
     ("GET", "/", "home.home"),
     ("POST", "/page/score", "checking.score"),
@@ -52,8 +52,8 @@ _ROUTES = (
     ("POST", "/page/rules/remove", "rules.remove_rules"),
     ("GET", "/page/corrections", "corrections.corrections"),
     ("POST", "/page/corrections/undo", "corrections.undo"),
-    ("POST", f"/page/forget/{_ID('message_id')}", "corrections.forget"),
-    ("POST", f"/page/relabel/{_ID('message_id')}", "suspects.relabel"),
+    ("POST", f"/page/forget/{_MESSAGE_ID}", "corrections.forget"),
+    ("POST", f"/page/relabel/{_MESSAGE_ID}", "suspects.relabel"),
     ("POST", "/page/tune", "models.tune"),
     ("POST", "/page/rollback", "models.rollback"),
 )

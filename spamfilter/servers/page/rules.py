@@ -37,7 +37,8 @@ def put(user: str, pattern: str, action: str) -> str:
 def remove_rules() -> Response:
     """Those that are named, or else all of one user's."""
     kept, user = current_service().kept, submitted_user()
-    if not (patterns := request.form.getlist("pattern") or (user and [each[1] for each in kept.rules(user)])):
+    patterns = request.form.getlist("pattern") or (user and [rule.pattern for rule in kept.rules(user)])
+    if not patterns:
         raise BadRequest("There is no such rule to remove.")
     people.remove_rules(kept.database, user, patterns)
     log("rule", via=VIA, removed=len(patterns))

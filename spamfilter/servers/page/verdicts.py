@@ -10,8 +10,9 @@ from werkzeug.wrappers import Response
 from spamfilter.errors import SpamFilterError
 from spamfilter.learning.recording import store_journal
 from spamfilter.learning.traffic import traffic
+from spamfilter.servers.page.checking import learn
 from spamfilter.servers.page.rules import put
-from spamfilter.servers.page.showing import ROWS, VIA, go_to, part, rows_to_skip, search, show
+from spamfilter.servers.page.showing import ROWS, go_to, part, rows_to_skip, search, show
 from spamfilter.servers.page.submitted import asked, asked_user, submitted_label, submitted_user
 from spamfilter.servers.service import current_service
 from spamfilter.store.history import Search
@@ -20,13 +21,14 @@ from spamfilter.store.rules_file import is_glob, pattern_of
 
 def verdicts() -> str:
     service = current_service()
-    days = None if search() else part(lambda: traffic(service.kept.database, service.filter.model))
+    model = service.filter.model
+    days = None if search() else part(lambda: traffic(service.kept.database, model))
     return show(
         "verdicts.html",
         found=part(_found),
         days=days,
         config=service.config,
-        is_starter=service.filter.model.is_starter,
+        is_starter=model.is_starter,
         problem=service.problem,
     )
 
@@ -39,8 +41,7 @@ def overturn() -> Response:
             raise BadRequest("No rule can match that sender alone.")
         return go_to("verdicts", put(user, pattern, action))
     raw = service.kept.judged_text(min(abs(request.form.get("entry", 0, int)), 2**62))
-    is_new = service.learn(raw, label := submitted_label(), VIA, user)
-    learned = f"{'Learned' if is_new else 'Already learned'} as {label} for {user or 'the site'}."
+    learned = learn(raw, submitted_label(), user)
     return go_to("verdicts", f"{learned} The copy that was delivered stays where it is.")
 
 
