@@ -16,12 +16,12 @@ import numpy as np
 
 from spamfilter import Label, Model, Settings, Verdict
 from spamfilter.cli.settings import Amend, settings_options
-from spamfilter.fitting.corpus import Corpus, collect
 from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
 from spamfilter.sources.reader import Reader
+from spamfilter.training.corpus import Corpus, collect
 from spamfilter.training.fit import fit
-from spamfilter.training.metrics import missed_at, roc_auc
+from spamfilter.training.measures import missed_at, roc_auc
 
 DRAWS = 5
 Half = dict[str, tuple[Message, bool]]  # by source: the message, and whether it is spam

@@ -14,22 +14,21 @@ import click
 import numpy as np
 
 from spamfilter import FeatureOptions, Label, Model, Settings, Verdict
-from spamfilter.features.signs import SIGNS
-from spamfilter.features.vectorise import vectorise
-from spamfilter.fitting.background import BACKGROUND_PATH, STORED_AS
-from spamfilter.fitting.calibration import calibrate
-from spamfilter.fitting.classifiers import CLASSIFIERS, make_estimator
-from spamfilter.fitting.corpus import margins_of
-from spamfilter.fitting.example import Example, examples_of, hashed
-from spamfilter.fitting.scales import choose_columns, to_matrix, to_scorer
-from spamfilter.fitting.threshold import choose_thresholds
-from spamfilter.mail.compose import compose
+from spamfilter.mail.message import compose
 from spamfilter.mail.parse import parse
-from spamfilter.scoring.linear import LinearScorer
-from spamfilter.scoring.model import STARTER_PATH
-from spamfilter.scoring.tuning import Footing, HeldOut, Thresholds
+from spamfilter.model.model import STARTER_PATH
+from spamfilter.model.scorers import LinearScorer
+from spamfilter.model.signs import SIGNS
+from spamfilter.model.tuning import Footing, HeldOut, Thresholds
+from spamfilter.model.vectorise import vectorise
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
+from spamfilter.training.background import BACKGROUND_PATH, STORED_AS
+from spamfilter.training.classifiers import CLASSIFIERS, make_estimator
+from spamfilter.training.corpus import margins_of
+from spamfilter.training.example import Example, examples_of, hashed
+from spamfilter.training.matrix import choose_columns, to_matrix, to_scorer
+from spamfilter.training.threshold import calibrate, choose_thresholds
 
 WRITTEN = Path(__file__).parent.parent / "corpora"
 OLD = "spamassassin"

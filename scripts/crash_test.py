@@ -28,15 +28,15 @@ from pathlib import Path
 
 from spamfilter.cli.main import run
 from spamfilter.config import load_config
-from spamfilter.deciding import journal
-from spamfilter.deciding.decision import Envelope
-from spamfilter.deciding.filter import Filter
+from spamfilter.filter import journal
+from spamfilter.filter.decision import Envelope
+from spamfilter.filter.files import Home
+from spamfilter.filter.filter import Filter
+from spamfilter.home.database import Database
+from spamfilter.home.history import Search
+from spamfilter.home.kept import Kept
+from spamfilter.home.recording import store_journal
 from spamfilter.labels import Label
-from spamfilter.learning.kept import Kept
-from spamfilter.learning.recording import store_journal
-from spamfilter.store.database import Database
-from spamfilter.store.history import Search
-from spamfilter.store.home import Home
 
 SAMPLES = Path(__file__).parent.parent / "corpora" / "samples"
 USERS = ("", "ann@example.test", "bob@example.test")
@@ -44,7 +44,7 @@ SMALL_DISK_BYTES = 1 << 30
 
 # Commands are forked with their imports done, so that the kills fall on their work and not on their start.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["spamfilter.learning.retraining", "spamfilter.cli.train", "sklearn.svm"])
+PROCESSES.set_forkserver_preload(["spamfilter.home.retraining", "spamfilter.cli.train", "sklearn.svm"])
 # Starting a process polls all the others, and of two threads that read one exit status, the second gets 255.
 REAPING = threading.Lock()
 

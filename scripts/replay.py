@@ -13,13 +13,13 @@ from collections import Counter
 from pathlib import Path
 
 from spamfilter.config import load_config
-from spamfilter.deciding.filter import Filter
+from spamfilter.filter.filter import Filter
+from spamfilter.home.database import Database
+from spamfilter.home.retraining import refit, train_home
+from spamfilter.home.teaching import learn
 from spamfilter.labels import Label, Verdict
-from spamfilter.learning.retraining import refit, train_home
-from spamfilter.learning.teaching import learn
 from spamfilter.mail.headers import arrival
 from spamfilter.sources.reader import Reader
-from spamfilter.store.database import Database
 
 
 def read(folder):

@@ -26,14 +26,14 @@ from pathlib import Path
 import spamfilter
 from spamfilter.config import load_config
 from spamfilter.files import write_atomically
-from spamfilter.learning.kept import Kept
-from spamfilter.learning.people import add_rules
-from spamfilter.learning.recording import store_journal
-from spamfilter.scoring.model import STARTER_PATH, Model
+from spamfilter.filter.rules import BLOCK, Rule
+from spamfilter.home.database import Database
+from spamfilter.home.history import Search
+from spamfilter.home.kept import Kept
+from spamfilter.home.people import add_rules
+from spamfilter.home.recording import store_journal
+from spamfilter.model.model import STARTER_PATH, Model
 from spamfilter.sources.reader import Reader, ReadOptions
-from spamfilter.store.database import Database
-from spamfilter.store.history import Search
-from spamfilter.store.rules_file import BLOCK, Rule
 from tests import wire
 from tests.conftest import SAMPLES
 from tests.running import serving

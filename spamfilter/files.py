@@ -1,8 +1,9 @@
-"""Writing a file so that readers see all of it or none of it."""
+"""Writing a file so that readers see all of it or none of it, and locks that die with their holder."""
 
 import contextlib
 import os
 import stat
+from collections.abc import Iterator
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes, new_mode: int = 0o666) -> None:
@@ -41,3 +42,22 @@ def _copy_permissions(old: os.stat_result, descriptor: int) -> None:
         with contextlib.suppress(PermissionError):
             os.fchown(descriptor, owner, old.st_gid)
     os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+
+
+@contextlib.contextmanager
+def locked(path: str, wait: bool) -> Iterator[bool]:
+    """Hold a lock on a file or folder, against threads and processes alike. Yields whether it was had."""
+    import fcntl
+
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            held = True
+        except BlockingIOError:
+            held = False
+        yield held
+    finally:
+        # Closing is not enough if a forked child has a copy of the descriptor.
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)

@@ -5,21 +5,21 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from spamfilter.config import load_config
-from spamfilter.deciding.decision import NO_ENVELOPE
-from spamfilter.deciding.decision import Decision as Decision
-from spamfilter.deciding.decision import Envelope as Envelope
-from spamfilter.deciding.filter import Filter
 from spamfilter.errors import SourceError
 from spamfilter.errors import SpamFilterError as SpamFilterError
-from spamfilter.features.vectorise import FeatureOptions as FeatureOptions
+from spamfilter.filter.decision import NO_ENVELOPE
+from spamfilter.filter.decision import Decision as Decision
+from spamfilter.filter.decision import Envelope as Envelope
+from spamfilter.filter.filter import Filter
 from spamfilter.labels import Label as Label
 from spamfilter.labels import Verdict as Verdict
-from spamfilter.mail.compose import as_raw
-from spamfilter.scoring.model import Model as Model
-from spamfilter.scoring.result import Reason as Reason
-from spamfilter.scoring.result import Result as Result
-from spamfilter.scoring.settings import Settings as Settings
-from spamfilter.scoring.settings import Target as Target
+from spamfilter.mail.message import as_raw
+from spamfilter.model.model import Model as Model
+from spamfilter.model.result import Reason as Reason
+from spamfilter.model.result import Result as Result
+from spamfilter.model.settings import Settings as Settings
+from spamfilter.model.settings import Target as Target
+from spamfilter.model.vectorise import FeatureOptions as FeatureOptions
 
 _Path = str | os.PathLike[str]
 

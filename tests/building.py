@@ -1,7 +1,7 @@
 """Small messages for tests."""
 
-from spamfilter.features.vectorise import FeatureOptions, tokenise, vectorise
 from spamfilter.mail.parse import parse
+from spamfilter.model.vectorise import FeatureOptions, tokenise, vectorise
 
 HEAD = b"From: Office <office@example.org>\nTo: team@example.org\nSubject: Notes\n"
 

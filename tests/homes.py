@@ -6,14 +6,14 @@ import shutil
 import tempfile
 
 from spamfilter.config import load_config
-from spamfilter.deciding.decision import Envelope
-from spamfilter.deciding.filter import Filter
+from spamfilter.filter.decision import Envelope
+from spamfilter.filter.filter import Filter
+from spamfilter.home import activation, teaching
+from spamfilter.home.database import Database
+from spamfilter.home.kept import Kept
+from spamfilter.home.retraining import train_home
 from spamfilter.labels import Label
-from spamfilter.learning import activation, teaching
-from spamfilter.learning.kept import Kept
-from spamfilter.learning.retraining import train_home
 from spamfilter.sources.item import Mail
-from spamfilter.store.database import Database
 
 OTHER = {Label.HAM: Label.SPAM, Label.SPAM: Label.HAM}
 

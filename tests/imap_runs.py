@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from spamfilter.accounts import runs
 from spamfilter.config import load_config
-from spamfilter.sources import imap
-from spamfilter.sources.imap_connection import Login, parse_server
+from spamfilter.imap import account as imap
+from spamfilter.imap import runs
+from spamfilter.imap.connection import Login, parse_server
 from tests.conftest import COMMAND
 from tests.dovecot import PASSWORD, Dovecot
 from tests.homes import Admin

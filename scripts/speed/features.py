@@ -13,15 +13,15 @@ from timing import row, seconds
 from workloads import as_mbox, files_in, renumbered, spliced
 
 from spamfilter.config import load_config
-from spamfilter.deciding import journal
-from spamfilter.deciding.decision import Envelope
-from spamfilter.deciding.filter import Filter
+from spamfilter.filter import journal
+from spamfilter.filter.decision import Envelope
+from spamfilter.filter.filter import Filter
+from spamfilter.home.database import Database
+from spamfilter.home.recording import store_journal
+from spamfilter.home.teaching import learn
 from spamfilter.labels import Label
-from spamfilter.learning.recording import store_journal
-from spamfilter.learning.teaching import learn
 from spamfilter.servers.app import create_app
 from spamfilter.sources.item import Mail
-from spamfilter.store.database import Database
 
 RULES, USERS, CORRECTIONS_EACH, VERDICTS, DOCUMENTS, FITTED = 10_000, 50, 20, 50_000, 100, 1000
 USER = "user1@example.org"

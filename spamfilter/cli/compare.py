@@ -11,13 +11,13 @@ from spamfilter.cli.options import jobs_option, json_option
 from spamfilter.cli.output import say, say_table, show_progress, warn
 from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
 from spamfilter.cli.settings import Amend, feature_and_target_options
-from spamfilter.fitting.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS
 from spamfilter.labels import Label
-from spamfilter.scoring.settings import Settings
+from spamfilter.model.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training.reports.comparison import Comparison, compare
-from spamfilter.training.reports.measures import decimal, percent
+from spamfilter.training.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS
+from spamfilter.training.comparison import Comparison, compare
+from spamfilter.training.measures import decimal, percent
 
 
 @click.command("compare", cls=LabelledCommand)

@@ -9,11 +9,11 @@ from spamfilter.cli.options import config_options, json_option, user_option
 from spamfilter.cli.output import say, say_table
 from spamfilter.config import Config
 from spamfilter.errors import SpamFilterError
-from spamfilter.learning import teaching
-from spamfilter.learning.kept import Kept
-from spamfilter.learning.retraining import refit
-from spamfilter.store.corrections import Correction
-from spamfilter.store.database import Database
+from spamfilter.home import teaching
+from spamfilter.home.corrections import Correction
+from spamfilter.home.database import Database
+from spamfilter.home.kept import Kept
+from spamfilter.home.retraining import refit
 
 _ids = click.argument("ids", metavar="[ID]...", nargs=-1, type=int)
 

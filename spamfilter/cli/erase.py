@@ -5,8 +5,8 @@ import click
 from spamfilter.cli.options import config_options, user_option
 from spamfilter.cli.output import say
 from spamfilter.config import Config
-from spamfilter.learning.erasing import erase_user
-from spamfilter.store.database import Database
+from spamfilter.home.database import Database
+from spamfilter.home.erasing import erase_user
 
 
 @click.command("erase")

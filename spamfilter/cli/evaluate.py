@@ -14,13 +14,13 @@ from spamfilter.cli.options import (
 from spamfilter.cli.output import say, say_table
 from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
 from spamfilter.config import Config
-from spamfilter.deciding.filter import Filter
 from spamfilter.files import write_atomically
+from spamfilter.filter.filter import Filter
 from spamfilter.labels import Verdict
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training.reports.evaluation import Evaluation, Mistake, evaluate
-from spamfilter.training.reports.html_report import render_report
+from spamfilter.training.evaluation import Evaluation, Mistake, evaluate
+from spamfilter.training.report import render_report
 
 _MOST_LISTED = 20
 _SUBJECT_WIDTH = 60

@@ -10,12 +10,12 @@ from spamfilter.cli.options import config_options
 from spamfilter.cli.output import say
 from spamfilter.config import Config
 from spamfilter.errors import SpamFilterError
+from spamfilter.home import backup
+from spamfilter.home.database import Database
+from spamfilter.home.kept import Kept
+from spamfilter.home.recording import store_journal
 from spamfilter.labels import Label
-from spamfilter.learning.kept import Kept
-from spamfilter.learning.recording import store_journal
 from spamfilter.sources.mbox import write_mbox
-from spamfilter.store import backup
-from spamfilter.store.database import Database
 
 
 @click.command("export")

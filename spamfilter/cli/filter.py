@@ -11,7 +11,7 @@ from spamfilter.cli.output import warn
 from spamfilter.config import load_config
 from spamfilter.errors import SpamFilterError
 from spamfilter.mail.stamp import stamp
-from spamfilter.scoring.result import Result, verdict_headers
+from spamfilter.model.result import Result, verdict_headers
 
 EXIT_TRY_LATER = 75
 
@@ -50,8 +50,8 @@ def command(users: tuple[str, ...], **flags: str | None) -> None:
 
 def _score(raw: bytes, users: tuple[str, ...], flags: dict[str, str | None]) -> Result | None:
     try:
-        from spamfilter.deciding.decision import Envelope
-        from spamfilter.deciding.filter import Filter  # even a broken NumPy must not stop mail
+        from spamfilter.filter.decision import Envelope
+        from spamfilter.filter.filter import Filter  # even a broken NumPy must not stop mail
 
         return Filter(load_config(**flags)).decide(raw, Envelope(users)).result
     except Exception as error:

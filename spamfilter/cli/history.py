@@ -9,11 +9,11 @@ from spamfilter.cli import times
 from spamfilter.cli.options import config_options, json_option, user_option
 from spamfilter.cli.output import say, say_table, warn
 from spamfilter.config import Config
+from spamfilter.home import history
+from spamfilter.home.database import Database
+from spamfilter.home.kept import Kept
+from spamfilter.home.recording import store_journal
 from spamfilter.labels import Verdict
-from spamfilter.learning.kept import Kept
-from spamfilter.learning.recording import store_journal
-from spamfilter.store import history
-from spamfilter.store.database import Database
 
 _SHOWN = 100
 

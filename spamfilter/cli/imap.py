@@ -7,12 +7,11 @@ import sys
 
 import click
 
-from spamfilter.accounts import runs
-from spamfilter.accounts.password_command import password_from
 from spamfilter.cli.options import AUTHENTICATION, config_options
 from spamfilter.cli.output import say
 from spamfilter.config import DECLARED, Config
-from spamfilter.sources.imap_connection import Login, parse_server
+from spamfilter.imap import runs
+from spamfilter.imap.connection import Login, parse_server, password_from
 
 
 @click.command()

@@ -10,10 +10,10 @@ from spamfilter.cli.output import say
 from spamfilter.config import Config
 from spamfilter.errors import SpamFilterError
 from spamfilter.files import write_atomically
-from spamfilter.learning.activation import sync
-from spamfilter.learning.kept import Kept
-from spamfilter.store import backup
-from spamfilter.store.database import Database
+from spamfilter.home import backup
+from spamfilter.home.activation import sync
+from spamfilter.home.database import Database
+from spamfilter.home.kept import Kept
 
 # The old home's database would otherwise become this one's.
 _DATABASE = re.compile(r"^(?=\s*database(?:[-_]file)?\s*=)", re.IGNORECASE | re.MULTILINE)

@@ -11,13 +11,13 @@ from spamfilter.cli.output import say
 from spamfilter.cli.reading import exit_if_unread, reading_options
 from spamfilter.config import Config
 from spamfilter.errors import SourceError
+from spamfilter.home.database import Database
+from spamfilter.home.kept import Kept
+from spamfilter.home.teaching import learn
 from spamfilter.labels import Label
-from spamfilter.learning.kept import Kept
-from spamfilter.learning.teaching import learn
 from spamfilter.mail.identity import attached_messages
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.store.database import Database
 
 
 @click.command("learn")

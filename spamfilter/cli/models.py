@@ -8,10 +8,10 @@ from spamfilter.cli import times
 from spamfilter.cli.options import config_options, json_option
 from spamfilter.cli.output import say, say_table
 from spamfilter.config import Config
-from spamfilter.deciding.filter import Filter
-from spamfilter.learning import activation
-from spamfilter.learning.kept import Kept
-from spamfilter.store.database import Database
+from spamfilter.filter.filter import Filter
+from spamfilter.home import activation
+from spamfilter.home.database import Database
+from spamfilter.home.kept import Kept
 
 
 @click.group("models")

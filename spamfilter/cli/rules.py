@@ -10,11 +10,11 @@ from spamfilter.cli.output import say, say_table, warn
 from spamfilter.cli.reading import EXIT_UNREAD
 from spamfilter.config import Config
 from spamfilter.errors import SpamFilterError
-from spamfilter.learning import people
-from spamfilter.learning.kept import Kept
-from spamfilter.learning.rule_import import UnclearList, read_rules
-from spamfilter.store.database import Database
-from spamfilter.store.rules_file import ALLOW, ALLOW_AUTHENTIC, BLOCK, Rule, pattern_of
+from spamfilter.filter.rules import ALLOW, ALLOW_AUTHENTIC, BLOCK, Rule, pattern_of
+from spamfilter.home import people
+from spamfilter.home.database import Database
+from spamfilter.home.kept import Kept
+from spamfilter.home.rule_import import UnclearList, read_rules
 
 _patterns = click.argument(
     "patterns",

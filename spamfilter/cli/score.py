@@ -14,13 +14,13 @@ from spamfilter.cli.options import AUTHENTICATION, config_options, jobs_option, 
 from spamfilter.cli.output import EXIT_SPAM, printable, warn
 from spamfilter.cli.reading import exit_if_unread, reading_options
 from spamfilter.config import Config
-from spamfilter.deciding.decision import Envelope
-from spamfilter.deciding.filter import Filter
 from spamfilter.errors import SourceError
+from spamfilter.filter.decision import Envelope
+from spamfilter.filter.filter import Filter
 from spamfilter.labels import Verdict
-from spamfilter.mail.compose import compose
+from spamfilter.mail.message import compose
+from spamfilter.model.result import Result
 from spamfilter.parallel import batches, map_in_order
-from spamfilter.scoring.result import Result
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 

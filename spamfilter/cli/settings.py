@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from spamfilter.cli.options import gathered
-from spamfilter.features.vectorise import TOKEN_KINDS, WEIGHTINGS, FeatureOptions, stemmer
-from spamfilter.fitting.classifiers import CLASSIFIERS
-from spamfilter.scoring.settings import Settings, Target
+from spamfilter.model.settings import Settings, Target
+from spamfilter.model.vectorise import TOKEN_KINDS, WEIGHTINGS, FeatureOptions, stemmer
+from spamfilter.training.classifiers import CLASSIFIERS
 
 Amend = Callable[[Settings], Settings]
 _OFF = "none"

@@ -8,7 +8,7 @@ import click
 from spamfilter.cli.options import AUTHENTICATION, config_options, json_option
 from spamfilter.cli.output import EXIT_ERROR, say, say_table, warn
 from spamfilter.config import DECLARED, SECRETS, Config
-from spamfilter.learning.status import Status
+from spamfilter.home.status import Status
 
 
 @click.command("status")

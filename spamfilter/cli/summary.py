@@ -1,9 +1,9 @@
 """What `train` and `tune` tell the user before and after their work."""
 
 from spamfilter.cli.output import say, show_progress
-from spamfilter.fitting.corpus import Corpus
-from spamfilter.scoring.model import Model
+from spamfilter.model.model import Model
 from spamfilter.sources.reader import Reader
+from spamfilter.training.corpus import Corpus
 from spamfilter.training.forecast import describe, holding_up
 
 _NAMED_CONFLICTS = 10

@@ -13,14 +13,14 @@ from spamfilter.cli.settings import Amend, settings_options
 from spamfilter.cli.summary import say_forecast, say_what_was_read
 from spamfilter.config import Config
 from spamfilter.errors import SourceError
-from spamfilter.fitting.corpus import Corpus
-from spamfilter.fitting.giveaways import giveaways
-from spamfilter.learning.vetting import not_swapped
-from spamfilter.scoring.container import MAGIC
-from spamfilter.scoring.settings import Settings
+from spamfilter.model.container import MAGIC
+from spamfilter.model.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
+from spamfilter.training.corpus import Corpus
 from spamfilter.training.fit import fit, gather
+from spamfilter.training.giveaways import giveaways
+from spamfilter.training.vetting import not_swapped
 
 
 def _check_model_path(_context: click.Context, _parameter: click.Parameter, path: str | None) -> str | None:
@@ -43,8 +43,8 @@ def _holds_nothing_but_a_model(path: str) -> bool:
 
 
 def _learn_correspondents(sources: tuple[str, ...], config: Config) -> None:
-    from spamfilter.learning.people import Addressees
-    from spamfilter.store.database import Database
+    from spamfilter.home.database import Database
+    from spamfilter.home.people import Addressees
 
     reader = Reader()
     found = Addressees(Database(config), (mail.raw for mail in reader.read(sources)))
@@ -107,8 +107,8 @@ def command(
             return
     try:
         if model_path is None:
-            from spamfilter.learning.retraining import train_home  # a model file needs no database layer
-            from spamfilter.store.database import Database
+            from spamfilter.home.database import Database
+            from spamfilter.home.retraining import train_home  # a model file needs no database layer
 
             model, corpus, path, notes = train_home(
                 Database(config),

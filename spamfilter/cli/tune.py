@@ -11,16 +11,16 @@ from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sou
 from spamfilter.cli.settings import Amend, target_options
 from spamfilter.cli.summary import say_forecast, say_what_was_read
 from spamfilter.config import Config
-from spamfilter.deciding.filter import Filter
 from spamfilter.errors import TrainingError
-from spamfilter.fitting.corpus import collect, margins
-from spamfilter.fitting.folds import ham_breadth
-from spamfilter.fitting.threshold import retune
-from spamfilter.learning.activation import activate_tuned, sync
-from spamfilter.scoring.tuning import HeldOut
+from spamfilter.filter.filter import Filter
+from spamfilter.home.activation import activate_tuned, sync
+from spamfilter.home.database import Database
+from spamfilter.model.tuning import HeldOut
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.store.database import Database
+from spamfilter.training.corpus import collect, margins
+from spamfilter.training.folds import ham_breadth
+from spamfilter.training.threshold import retune
 
 
 @click.command("tune", cls=LabelledCommand)

@@ -12,19 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 from spamfilter.estimators.compiled import CompiledPipeline
 from spamfilter.estimators.inputs import TakesMail, raw_messages, two_classes
 from spamfilter.estimators.tuner import ThresholdTuner, Tuned
-from spamfilter.features.vectorise import FeatureOptions
-from spamfilter.fitting.classifiers import make_estimator
-from spamfilter.fitting.corpus import Corpus, Progress, collect
-from spamfilter.fitting.doubts import with_doubts
-from spamfilter.fitting.folds import assign_folds, ham_breadth
-from spamfilter.fitting.threshold import require_enough
 from spamfilter.labels import Label, Verdict
 from spamfilter.mail.parse import parse
+from spamfilter.model.model import Model
+from spamfilter.model.result import Result
+from spamfilter.model.settings import Settings, Target
+from spamfilter.model.vectorise import FeatureOptions
 from spamfilter.parallel import batches
-from spamfilter.scoring.model import Model
-from spamfilter.scoring.result import Result
-from spamfilter.scoring.settings import Settings, Target
 from spamfilter.sources.item import Mail
+from spamfilter.training.classifiers import make_estimator
+from spamfilter.training.corpus import Corpus, Progress, collect
+from spamfilter.training.doubts import with_doubts
+from spamfilter.training.folds import assign_folds, ham_breadth
+from spamfilter.training.threshold import require_enough
 
 _WORTH_FORKING = 500
 

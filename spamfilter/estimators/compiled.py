@@ -10,15 +10,15 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from spamfilter.errors import TrainingError
 from spamfilter.estimators.vectorizer import MailVectorizer
-from spamfilter.fitting.background import background_mail
-from spamfilter.fitting.classifiers import CLASSIFIERS, make_estimator
-from spamfilter.fitting.corpus import Corpus, Rows, margins_of
-from spamfilter.fitting.example import Example
-from spamfilter.fitting.scales import lean_of, sign_weights, to_scorer
-from spamfilter.scoring.linear import LinearScorer
-from spamfilter.scoring.model import Scorer
-from spamfilter.scoring.neighbours import MOST_OF_A_CLASS, Neighbours
-from spamfilter.scoring.settings import Settings
+from spamfilter.model.model import Scorer
+from spamfilter.model.neighbours import MOST_OF_A_CLASS, Neighbours
+from spamfilter.model.scorers import LinearScorer
+from spamfilter.model.settings import Settings
+from spamfilter.training.background import background_mail
+from spamfilter.training.classifiers import CLASSIFIERS, make_estimator
+from spamfilter.training.corpus import Corpus, Rows, margins_of
+from spamfilter.training.example import Example
+from spamfilter.training.matrix import lean_of, sign_weights, to_scorer
 
 # The features of about 12,000 messages. The solver keeps 28 bytes for each, in every process.
 MAX_FITTED_FEATURES = 18_000_000

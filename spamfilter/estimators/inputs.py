@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from spamfilter.labels import Label
-from spamfilter.mail.compose import as_raw
+from spamfilter.mail.message import as_raw
 from spamfilter.sources.vocabulary import CLASS_WORDS, label_key
 
 

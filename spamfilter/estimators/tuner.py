@@ -12,13 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from spamfilter.errors import TrainingError
 from spamfilter.estimators.inputs import two_classes
-from spamfilter.features.recipe import RECIPE
-from spamfilter.fitting.calibration import calibrate
-from spamfilter.fitting.threshold import choose_thresholds, footing_of
+from spamfilter.model.recipe import RECIPE
+from spamfilter.model.scorers import margins_from
+from spamfilter.model.settings import Target
+from spamfilter.model.tuning import HeldOut
 from spamfilter.parallel import map_in_order
-from spamfilter.scoring.estimator import margins_from
-from spamfilter.scoring.settings import Target
-from spamfilter.scoring.tuning import HeldOut
+from spamfilter.training.threshold import calibrate, choose_thresholds, footing_of
 
 
 class Tuned(ClassifierMixin, BaseEstimator):

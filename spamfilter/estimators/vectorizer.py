@@ -6,11 +6,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from spamfilter.estimators.inputs import TakesMail, raw_messages, two_classes
-from spamfilter.features.vectorise import FeatureOptions, vectorise
-from spamfilter.fitting.corpus import Corpus
-from spamfilter.fitting.example import Example
-from spamfilter.fitting.scales import choose_columns, to_matrix
 from spamfilter.mail.parse import parse
+from spamfilter.model.vectorise import FeatureOptions, vectorise
+from spamfilter.training.corpus import Corpus
+from spamfilter.training.example import Example
+from spamfilter.training.matrix import choose_columns, to_matrix
 
 
 class MailVectorizer(TakesMail, TransformerMixin, BaseEstimator):

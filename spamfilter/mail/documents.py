@@ -1,5 +1,6 @@
 """An attachment as a message that can be read, whatever type it claims. Libraries open it in isolation."""
 
+import base64
 import html
 import io
 import re
@@ -8,7 +9,6 @@ from typing import NamedTuple
 
 from spamfilter.mail import limits
 from spamfilter.mail.headers import looks_like_mail
-from spamfilter.mail.outlook import OLE_SIGNATURE, from_outlook
 from spamfilter.patterns import lazy_pattern
 
 _HTML = b"Content-Type: text/html\n\n"
@@ -16,6 +16,10 @@ _MARKUP = lazy_pattern(rb"\s*+<(?:[!?]|html|head|body|table|div|p|center|font|me
 _OFFICE_TEXT = lazy_pattern(r"word/document\.xml|content\.xml|xl/sharedStrings\.xml|ppt/slides/slide\d\.xml")
 _OFFICE_BREAK = lazy_pattern(rb"</(?:w:p|text:p|text:h|a:p|si)>|<(?:w:br|w:tab|text:s)\b[^<>]*+>")
 _OFFICE_LINK = lazy_pattern(rb'Target="(https?://[^"]{1,500})"')
+
+OLE_SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_BODY_HEADERS = lazy_pattern(r"^(?:content-|mime-version).*\n(?:[ \t].*\n)*", re.IGNORECASE | re.MULTILINE)
+_TRANSPORT_HEADERS = 0x007D
 
 
 class Opener(NamedTuple):
@@ -46,7 +50,7 @@ def opener_for(head: bytes, media_type: str, name: str) -> Opener | None:
 
 def _library(convert: Callable[[bytes], bytes], module: str) -> Opener:
     def to_message(data: bytes) -> bytes:
-        from spamfilter.isolation import isolated
+        from spamfilter.mail.isolation import isolated
 
         return isolated(convert, module, data, limits.MAX_DOCUMENT_SECONDS, limits.MAX_DOCUMENT_BYTES)
 
@@ -89,3 +93,37 @@ def _from_signed(data: bytes) -> bytes:
 
     content: bytes = ContentInfo.load(data)["content"]["encap_content_info"]["content"].native
     return content
+
+
+def from_outlook(data: bytes) -> bytes:
+    """Raises anything at all for a file that is not one."""
+    from oxmsg import Message
+
+    message = Message.load(data)
+    head = (message.properties.str_prop_value(_TRANSPORT_HEADERS) or "").replace("\r\n", "\n").strip()
+    if not head:  # it never travelled
+        recipients = ", ".join(recipient.email_address for recipient in message.recipients)
+        fields = {"From": message.sender or "", "To": recipients, "Subject": message.subject}
+        head = "\n".join(f"{name}: {' '.join(value.split())}" for name, value in fields.items())
+    versions = [
+        _part(f"text/{kind}; charset=utf-8", text.encode(errors="replace"))
+        for kind, text in (("plain", message.body), ("html", message.html_body))
+        if text
+    ]
+    files = [
+        _part(f'{each.mime_type}; name="{each.file_name}"', each.file_bytes or b"", "attachment")
+        for each in message.attachments
+    ]
+    body = _multipart("mixed", [_multipart("alternative", versions or [b"\n"]), *files])
+    return _BODY_HEADERS.sub("", f"{head}\n").encode(errors="replace") + b"MIME-Version: 1.0\n" + body
+
+
+def _part(kind: str, data: bytes, disposition: str = "inline") -> bytes:
+    head = f"Content-Type: {' '.join(kind.split())}\nContent-Disposition: {disposition}\n"
+    return head.encode(errors="replace") + b"Content-Transfer-Encoding: base64\n\n" + base64.encodebytes(data)
+
+
+def _multipart(subtype: str, parts: list[bytes]) -> bytes:
+    """Base64 has no hyphens, so any boundary is safe."""
+    line, head = f"\n--={subtype}".encode(), f'Content-Type: multipart/{subtype}; boundary="={subtype}"\n'
+    return parts[0] if len(parts) == 1 else (line + b"\n").join([head.encode(), *parts]) + line + b"--\n"

@@ -6,8 +6,7 @@ Where clients differ it counts as hidden. That is safe, since hidden text is als
 import re
 from collections.abc import Iterator
 
-from spamfilter.mail.colours import camouflaged_tags
-from spamfilter.mail.styles import MAX_TAGS_WALKED, TAG, VOID_TAGS, StyleSheet, uses_of
+from spamfilter.mail.styles import MAX_TAGS_WALKED, TAG, VOID_TAGS, StyleSheet, camouflaged_tags, uses_of
 from spamfilter.patterns import lazy_pattern
 
 _FLAGS = re.ASCII | re.IGNORECASE

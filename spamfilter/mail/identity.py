@@ -2,10 +2,8 @@
 
 import hashlib
 
-from spamfilter.mail.kept_form import kept_form
-from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, OMITTED, Mime, Part
-from spamfilter.mail.parse import read_attachments
-from spamfilter.mail.subject import subject_of
+from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, OMITTED, Mime, Part, subject_of
+from spamfilter.mail.parse import kept_form, read_attachments
 from spamfilter.patterns import lazy_pattern
 
 # Relays change line ends and wrapping, and mbox quoting adds ">".

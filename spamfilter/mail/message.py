@@ -1,4 +1,4 @@
-"""A message as its reader sees it."""
+"""A message as its reader sees it, and plain text as a raw message."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -58,3 +58,17 @@ class Message(NamedTuple):
     @property
     def truncated(self) -> bool:
         return bool(self.defects) and Defect.PAST_LIMIT in self.defects
+
+
+def compose(text: str, subject: str = "") -> bytes:
+    """The text stays the body, even if it looks like headers."""
+    message = f"Subject: {' '.join(subject.split())}\n\n{text}"
+    try:
+        return message.encode(errors="surrogateescape")  # bytes from a command line in another locale
+    except UnicodeEncodeError:  # half a surrogate pair, which JSON allows
+        return message.encode(errors="replace")
+
+
+def as_raw(message: bytes | str) -> bytes:
+    """A string is a whole message, or else a text."""
+    return message.encode(errors="replace") if isinstance(message, str) else bytes(memoryview(message))

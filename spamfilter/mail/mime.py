@@ -11,7 +11,8 @@ from typing import NamedTuple
 import stringzilla as sz
 
 from spamfilter.mail import limits
-from spamfilter.mail.decoding import undo_transfer_encoding
+from spamfilter.mail.addresses import author_of
+from spamfilter.mail.decoding import header_text, undo_transfer_encoding
 from spamfilter.mail.headers import Fields, is_mail_head, normalised, parameters, read_head, without_comments
 from spamfilter.mail.message import Defect
 from spamfilter.patterns import lazy_pattern
@@ -24,6 +25,13 @@ _KEYWORD = lazy_pattern(r"""[\s"']*+([^\s"';]{0,40})""")
 _DELIMITER_END = lazy_pattern(rb"(--)?[ \t]*+\r?(?:\n|\Z)")
 _MBOX_QUOTING = lazy_pattern(rb"\n>++(?=From )")
 _ANY_DELIMITER = lazy_pattern(rb"\n--(\S{1,200}+)[ \t]*+\r?\n[\w-]++:")
+
+_ANY_TAG_WORD = lazy_pattern("spam|junk|bulk|phishing|phish|unsure")
+_TAG_WORD = rf"(?:(?:possible|probable|probably|suspected|likely|maybe) )?(?:{_ANY_TAG_WORD.pattern})"
+_SUBJECT_TAG = (
+    rf"(?i)(?:[\[{{(<]|(?<![*+])[*+])[ *+]{{0,20}}+{_TAG_WORD}\b[\d .,:/=?!*+()%-]{{0,20}}"
+    rf"(?:[\]}})>]|(?<=[*+)])):?|^\s*{_TAG_WORD}:"
+)
 
 
 class Part(NamedTuple):
@@ -156,3 +164,19 @@ class Mime:
 def _keyword(value: str | None) -> str:
     found = value and _KEYWORD.match(value)
     return found[1].lower() if found else ""
+
+
+def subject_of(mime: Mime, charset: str) -> str:
+    field = mime.fields.get("subject", "")
+    if len(field) >= limits.MAX_FIELD_BYTES:
+        mime.defects.add(Defect.PAST_LIMIT)
+    subject = header_text(field, charset)
+    if _ANY_TAG_WORD.search(subject.lower()):
+        subject = re.sub(_SUBJECT_TAG, " ", subject)
+    return " ".join(subject.split())
+
+
+def heading_of(raw: bytes) -> tuple[str, str]:
+    """The author and the subject, without the work of reading the text."""
+    parts = (mime := Mime(raw)).text_parts()
+    return author_of(mime.fields.get("from", "")), subject_of(mime, parts[0].charset if parts else "")

@@ -1,15 +1,15 @@
 """Raw bytes to a Message. Anything at all parses; damage is recorded, not raised."""
 
+import base64
+import json
 import re
 
 from spamfilter.mail import limits
+from spamfilter.mail.addresses import targets
 from spamfilter.mail.decoding import header_text, to_text
 from spamfilter.mail.headers import SENDERS_HEADERS
-from spamfilter.mail.kept_form import restored
-from spamfilter.mail.links import targets
 from spamfilter.mail.message import Attachment, Defect, Enclosure, Message
-from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, OMITTED, Mime, Part
-from spamfilter.mail.subject import subject_of
+from spamfilter.mail.mime import ATTACHED_MESSAGE_TYPES, OMITTED, Mime, Part, subject_of
 from spamfilter.patterns import lazy_pattern
 
 _SENDERS_HEADERS = frozenset(SENDERS_HEADERS)
@@ -192,3 +192,24 @@ def _invitation(calendar: str) -> str:
     """What a calendar shows of it."""
     shown = "\n".join(_SHOWN_OF_AN_EVENT.findall(re.sub(r"\n[ \t]", "", calendar)))
     return re.sub(r"\\(.)", lambda escape: "\n" if escape[1] in "nN" else escape[1], shown)
+
+
+def kept_form(enclosures: list[Enclosure]) -> bytes:
+    """So that a stored message reads as it did when it came."""
+    return b"read:" + base64.encodebytes(json.dumps(enclosures).encode())
+
+
+def restored(kept: bytes) -> list[Enclosure]:
+    """A sender can write this form too, so nothing about it is taken for granted."""
+    try:
+        found = json.loads(base64.b64decode(kept[: 2 * limits.MAX_TEXT_BYTES]))[: limits.MAX_ENCLOSURES]
+        return [
+            Enclosure(
+                str(text)[: limits.MAX_ENCLOSED_CHARACTERS],
+                list(map(str, links[: limits.MAX_LINKS])),
+                bool(kind),
+            )
+            for text, links, kind in found
+        ]
+    except (ValueError, TypeError, LookupError, RecursionError):
+        return []

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from spamfilter.deciding.decision import NO_ENVELOPE, Envelope
 from spamfilter.errors import ProtocolError, SpamFilterError
-from spamfilter.mail.compose import compose
+from spamfilter.filter.decision import NO_ENVELOPE, Envelope
+from spamfilter.mail.message import compose
 from spamfilter.protocols.documents import text_bytes
 from spamfilter.users import MAX_RECIPIENTS, named_user
 

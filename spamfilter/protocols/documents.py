@@ -1,13 +1,15 @@
-"""Reading JSON that a client sent."""
+"""Reading JSON that a client sent, with each value checked for the type that it should have."""
 
 import json
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 from spamfilter.errors import ProtocolError
 
 MAX_VALUES = 200_000
 _STRING = re.compile(rb'"[^"\\]*+(?>\\.[^"\\]*+)*+"?', re.DOTALL)
+
+Shape = TypeVar("Shape")
 
 
 def read_object(body: bytes) -> dict[str, Any]:
@@ -26,3 +28,23 @@ def read_object(body: bytes) -> dict[str, Any]:
 def text_bytes(text: str) -> bytes:
     """JSON can hold half a surrogate pair, which UTF-8 cannot."""
     return text.encode(errors="replace")
+
+
+def read_json(data: bytes, shape: type[Shape], what: str) -> Shape:
+    try:
+        return shaped(json.loads(data.decode(errors="replace"), strict=False), shape, what)
+    except (ValueError, RecursionError):
+        raise ProtocolError(f"{what} is not JSON") from None
+
+
+def member(container: object, name: str, shape: type[Shape]) -> Shape:
+    return shaped(shaped(container, dict, f"what holds {name}").get(name), shape, name)
+
+
+def shaped(value: object, shape: type[Shape], what: str) -> Shape:
+    """A JSON value of the expected type. One that is missing or null is empty."""
+    if value is None:
+        return shape()
+    if not isinstance(value, shape):
+        raise ProtocolError(f"{what} has the wrong JSON type")
+    return value

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spamfilter.deciding.decision import REJECTION, Decision, Envelope
 from spamfilter.errors import ProtocolError
+from spamfilter.filter.decision import REJECTION, Decision, Envelope
 from spamfilter.mail.stamp import is_verdict_header, without_smuggled
-from spamfilter.scoring.result import verdict_headers
+from spamfilter.model.result import verdict_headers
 from spamfilter.users import LONGEST_ADDRESS, MAX_RECIPIENTS
 
 _NEWEST_VERSION = 6

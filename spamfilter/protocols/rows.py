@@ -6,7 +6,7 @@ Some clients ignore the total and add up the rows, so the rows always add up to 
 import re
 from typing import NamedTuple
 
-from spamfilter.deciding.decision import Decision
+from spamfilter.filter.decision import Decision
 
 _LONGEST_EXAMPLE = 40
 _NO_LETTER = re.compile("[^A-Z]")

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable
 
-from spamfilter.deciding.decision import REJECTION, Decision, Envelope
 from spamfilter.errors import ProtocolError, SourceError
+from spamfilter.filter.decision import REJECTION, Decision, Envelope
 from spamfilter.labels import Verdict
 from spamfilter.mail.headers import BLANK_LINE
 from spamfilter.mail.limits import MAX_HEAD_BYTES
 from spamfilter.mail.stamp import is_verdict_header, without_smuggled
+from spamfilter.model.result import verdict_headers
 from spamfilter.protocols.rows import rows
-from spamfilter.scoring.result import verdict_headers
 from spamfilter.sources.stored import as_mail
 from spamfilter.users import MAX_RECIPIENTS
 

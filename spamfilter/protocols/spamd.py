@@ -10,14 +10,14 @@ import zlib
 from enum import IntEnum
 from typing import NamedTuple
 
-from spamfilter.deciding.decision import Decision, Envelope
 from spamfilter.errors import ProtocolError
+from spamfilter.filter.decision import Decision, Envelope
 from spamfilter.labels import Label, Verdict
 from spamfilter.mail.headers import BLANK_LINE
 from spamfilter.mail.stamp import stamp
+from spamfilter.model.result import SPAM_POINTS, Result, verdict_headers
 from spamfilter.protocols import rspamd
 from spamfilter.protocols.rows import rows
-from spamfilter.scoring.result import SPAM_POINTS, Result, verdict_headers
 from spamfilter.users import user_of
 
 PONG = b"SPAMD/1.5 0 PONG\r\n"

@@ -6,11 +6,11 @@ Its `quarantine` action drops the message, so we only ever accept or reject.
 from collections import Counter
 from typing import Any, NamedTuple
 
-from spamfilter.deciding.decision import REJECTION, Decision, Envelope
 from spamfilter.errors import ProtocolError
+from spamfilter.filter.decision import REJECTION, Decision, Envelope
 from spamfilter.mail.stamp import is_verdict_header, without_smuggled
+from spamfilter.model.result import verdict_headers
 from spamfilter.protocols.documents import text_bytes
-from spamfilter.scoring.result import verdict_headers
 from spamfilter.users import MAX_RECIPIENTS
 
 ACCEPT = {"action": "accept"}

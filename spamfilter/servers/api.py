@@ -6,7 +6,7 @@ from importlib.resources import files
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest
 
-from spamfilter.deciding.policy import may_reject
+from spamfilter.filter.policy import may_reject
 from spamfilter.labels import Label
 from spamfilter.protocols import api, rspamd, stalwart
 from spamfilter.protocols.documents import read_object

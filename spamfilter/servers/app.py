@@ -9,8 +9,7 @@ from spamfilter.servers import api, verdicts, webhooks
 from spamfilter.servers.exchange import Reply, error_reply
 from spamfilter.servers.metrics import Metrics
 from spamfilter.servers.page import routes as page
-from spamfilter.servers.service import Service
-from spamfilter.servers.spare import Spare
+from spamfilter.servers.service import Service, Spare
 
 
 def create_app(

@@ -19,13 +19,16 @@ from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 from spamfilter.servers import verdicts
 from spamfilter.servers.exchange import Environ, Reply, is_json
 from spamfilter.servers.intake import Intake, Slot, is_quick
+from spamfilter.servers.metrics import Metrics
 from spamfilter.servers.service import Service
 from spamfilter.servers.setup import worker_count
-from spamfilter.servers.spreading import Spreader
 from spamfilter.sources.formats import STORED_STARTS
 
 # These wait for a database or a relay. With threads of their own, they cannot hold up scoring.
 _WAITING_PATHS = ("/webhooks/", "/v1/learn", "/learn", "/page/")
+
+_ROUND = 50  # requests
+_MOST_OF_A_FAIR_SHARE = 1.2
 
 
 class _Unread(io.RawIOBase):
@@ -133,3 +136,20 @@ def _environ(scope: Any) -> Environ:
     if "HTTP_TRANSFER_ENCODING" in environ:
         environ.pop("CONTENT_LENGTH", None)
     return environ
+
+
+class Spreader:
+    """A worker that has several clients and more than its share of the mail asks one to connect again."""
+
+    def __init__(self, metrics: Metrics, workers: int) -> None:
+        self._metrics, self._workers = metrics, workers
+        self._clients, self._scored = list[str](), metrics.scored()
+
+    def sends_away(self, client: str) -> bool:
+        self._clients.append(client)
+        if len(self._clients) < _ROUND:
+            return False
+        before, self._scored = self._scored, self._metrics.scored()
+        own, by_all = (now - then for now, then in zip(self._scored, before, strict=True))
+        clients, self._clients = set(self._clients), []
+        return len(clients) > 1 and own * self._workers > _MOST_OF_A_FAIR_SHARE * by_all

@@ -1,5 +1,7 @@
 """What every front end shares: the one filter, the database, the log and the counters."""
 
+import contextlib
+import os
 import time
 import traceback
 from functools import cached_property
@@ -8,26 +10,43 @@ from typing import TYPE_CHECKING
 from flask import current_app
 
 from spamfilter.config import Config
-from spamfilter.deciding import journal
-from spamfilter.deciding.decision import NO_ENVELOPE, Decision, Envelope
-from spamfilter.deciding.filter import Filter
-from spamfilter.errors import ConfigError, ProtocolError, SpamFilterError
+from spamfilter.errors import ConfigError, ModelError, ProtocolError, SpamFilterError
+from spamfilter.files import locked
+from spamfilter.filter import journal, spool
+from spamfilter.filter.decision import NO_ENVELOPE, Decision, Envelope
+from spamfilter.filter.filter import Filter
 from spamfilter.labels import Label
-from spamfilter.scoring.result import Stage
+from spamfilter.model.model import Model
+from spamfilter.model.result import Stage
 from spamfilter.servers.log import log
 from spamfilter.servers.metrics import Metrics
-from spamfilter.servers.spare import Spare
 from spamfilter.sources.formats import HEAD_BYTES, UNSUPPORTED, Kind, kind_of
 from spamfilter.sources.item import Mail
-from spamfilter.store import spool
 from spamfilter.users import SITE
 
 if TYPE_CHECKING:
-    from spamfilter.learning.kept import Kept
+    from spamfilter.home.kept import Kept
 
 UNEXPLAINED_FAULT = "The service failed; its log says where."
 # It takes every path that imports something on first use, which would otherwise stall a real request.
 _PROBE = b"From: a@b.co.uk\nSubject: =?utf-8?q?a?=\nContent-Type: text/html\n\n<p>Gr\xfc\xdfe aus K\xf6ln</p>"
+
+
+class Spare:
+    """Lies in the memory of the process that makes it. Workers get a copy of this object, and write there."""
+
+    def __init__(self, first: Model) -> None:
+        self._first, self._path = first.to_bytes(), f"/proc/{os.getpid()}/fd/{os.memfd_create('spare model')}"
+
+    def keep(self, model: Model) -> None:
+        # An older spare is no reason to fail a request.
+        with contextlib.suppress(OSError), locked(self._path, wait=True), open(self._path, "wb") as file:
+            file.write(model.to_bytes())
+
+    def load(self) -> Model:
+        with contextlib.suppress(OSError, ModelError), locked(self._path, wait=True):
+            return Model.load(self._path)
+        return Model.from_bytes(self._first)
 
 
 class Service:
@@ -54,8 +73,8 @@ class Service:
     @cached_property
     def kept(self) -> "Kept":
         # The database layer is large, and a worker that only scores never needs it.
-        from spamfilter.learning.kept import Kept
-        from spamfilter.store.database import Database
+        from spamfilter.home.database import Database
+        from spamfilter.home.kept import Kept
 
         if not self.config.uses_home:
             raise ConfigError("this service has a model file and no --home, so it cannot learn")
@@ -119,7 +138,7 @@ class Service:
         """Durably take a correction (None forgets). True if it changed something."""
         if not raw.strip() or (label and kind_of(raw[:HEAD_BYTES], "") in (Kind.BINARY, *UNSUPPORTED)):
             raise ProtocolError("There is no message to learn.")
-        from spamfilter.learning.teaching import learn
+        from spamfilter.home.teaching import learn
 
         changed = learn(self.kept.database, [Mail(via, raw, label)], user, via, self.filter.model) > 0
         self.metrics.correction(via, label or "forget")

@@ -16,16 +16,26 @@ from granian.http import HTTP1Settings
 from granian.log import LogLevels
 
 from spamfilter.config import MEGABYTE, Config
-from spamfilter.deciding.active import Active
-from spamfilter.deciding.policy import HAM_TO_REJECT, may_reject
 from spamfilter.errors import SpamFilterError
-from spamfilter.scoring.model import Model
+from spamfilter.filter.active import Active
+from spamfilter.filter.policy import HAM_TO_REJECT, may_reject
+from spamfilter.model.model import Model
 from spamfilter.servers import metrics
-from spamfilter.servers.addresses import BACKLOG, SOCKET_MODE, Address, address_of, listen, release
 from spamfilter.servers.intake import STOP_SECONDS
 from spamfilter.servers.log import log
-from spamfilter.servers.setup import addresses_of, checked, reloaded, worker_count
-from spamfilter.servers.spare import Spare
+from spamfilter.servers.service import Spare
+from spamfilter.servers.setup import (
+    BACKLOG,
+    SOCKET_MODE,
+    Address,
+    address_of,
+    addresses_of,
+    checked,
+    listen,
+    release,
+    reloaded,
+    worker_count,
+)
 
 _OPEN_FILES = 65536
 # Left to itself, glibc keeps the memory of replaced models and large messages, in a heap for each thread.
@@ -91,7 +101,7 @@ def serve(config: Config) -> None:
         _raise_open_file_limit()
         if config.uses_home:
             # Workers import this module too, and must not pay for the database layer.
-            from spamfilter.learning.refreshing import keeping_fresh
+            from spamfilter.home.refreshing import keeping_fresh
 
             stack.enter_context(
                 keeping_fresh(config, lambda line: log("refresh", text=line), STOP_SECONDS, True)

@@ -8,12 +8,11 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable, Unauthorized
 
 from spamfilter.config import Config
-from spamfilter.deciding.decision import Envelope
-from spamfilter.delivery.courier import courier_for
-from spamfilter.delivery.record import fingerprint
 from spamfilter.errors import ProtocolError
+from spamfilter.filter.decision import Envelope
+from spamfilter.model.result import Result
 from spamfilter.protocols.webhooks import providers, sns
-from spamfilter.scoring.result import Result
+from spamfilter.protocols.webhooks.courier import courier_for, fingerprint
 from spamfilter.servers.access import same_secret
 from spamfilter.servers.exchange import read_body
 from spamfilter.servers.log import log

@@ -12,15 +12,14 @@ from typing import Any
 
 from spamfilter.config import MEGABYTE, Config
 from spamfilter.errors import SpamFilterError
-from spamfilter.servers.addresses import BACKLOG
 from spamfilter.servers.app import create_app
 from spamfilter.servers.gateway import Gateway
 from spamfilter.servers.intake import STOP_SECONDS, Intake
 from spamfilter.servers.listeners import CONNECTIONS, Shared
 from spamfilter.servers.log import log
 from spamfilter.servers.metrics import Metrics
-from spamfilter.servers.setup import reloaded
-from spamfilter.servers.spare import Spare
+from spamfilter.servers.service import Spare
+from spamfilter.servers.setup import BACKLOG, reloaded
 
 _SCORING_THREADS = 4
 _WAITING_THREADS = 8

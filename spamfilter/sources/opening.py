@@ -21,10 +21,9 @@ from spamfilter.sources.formats import (
     emlx_message,
     kind_of,
 )
-from spamfilter.sources.item import AmbiguousSourceError, LimitError, Mail, ReadOptions
+from spamfilter.sources.item import AmbiguousSourceError, LimitError, Mail, ReadOptions, Tally
 from spamfilter.sources.layout import Place
 from spamfilter.sources.mbox import read_mbox, sole_message
-from spamfilter.sources.tally import Tally
 from spamfilter.sources.trees import NOT_MAIL, Disk, Tree, Walk, is_index
 
 if TYPE_CHECKING:

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label
-from spamfilter.sources.item import Mail, ReadOptions
+from spamfilter.sources.item import Mail, ReadOptions, Tally
 from spamfilter.sources.opening import STANDARD_INPUT, Opener
-from spamfilter.sources.tally import Tally
 
 __all__ = ["ReadOptions", "Reader"]
 

@@ -39,8 +39,8 @@ def converted(kind: Kind, data: bytes, limit: int = MAX_MESSAGE_BYTES) -> bytes:
 
 
 def _from_outlook(data: bytes) -> bytes:
-    from spamfilter.isolation import isolated
-    from spamfilter.mail.outlook import from_outlook
+    from spamfilter.mail.documents import from_outlook
+    from spamfilter.mail.isolation import isolated
 
     if raw := isolated(from_outlook, "oxmsg", data, _OUTLOOK_SECONDS, MAX_MESSAGE_BYTES + 1):
         return raw

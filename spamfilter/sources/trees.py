@@ -9,8 +9,8 @@ from spamfilter.errors import SourceError
 from spamfilter.labels import Label
 from spamfilter.patterns import lazy_pattern
 from spamfilter.sources import layout
+from spamfilter.sources.item import Tally
 from spamfilter.sources.layout import Place
-from spamfilter.sources.tally import Tally
 
 MAX_FOLDER_DEPTH = 100
 MAX_INDEX_BYTES = 64 << 20

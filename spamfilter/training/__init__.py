@@ -1,1 +1,1 @@
-"""Training a model with the estimators, and measuring and describing one."""
+"""From labelled mail to a model; and measuring one."""

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
 
-from spamfilter.fitting.corpus import Corpus, Progress, collect
-from spamfilter.scoring.model import Model
-from spamfilter.scoring.settings import Settings
+from spamfilter.model.model import Model
+from spamfilter.model.settings import Settings
 from spamfilter.sources.item import Mail
+from spamfilter.training.corpus import Corpus, Progress, collect
 
 
 def gather(

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from spamfilter.fitting.threshold import ham_to_prove, spam_share, upper_bound
-from spamfilter.scoring.model import Model
-from spamfilter.scoring.tuning import Tuning
+from spamfilter.model.model import Model
+from spamfilter.model.tuning import Tuning
+from spamfilter.training.threshold import ham_to_prove, spam_share, upper_bound
 
 
 class Forecast:

@@ -1,6 +1,6 @@
 import csv
 
-from spamfilter.fitting.classifiers import MAIN_CLASSIFIERS
+from spamfilter.training.classifiers import MAIN_CLASSIFIERS
 from tests.conftest import SAMPLES
 
 

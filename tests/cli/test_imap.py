@@ -11,12 +11,13 @@ import pytest
 from imapclient import IMAPClient
 
 from spamfilter.errors import SourceError, TrainingError
+from spamfilter.imap import account as imap
+from spamfilter.imap import connection as imap_connection
+from spamfilter.imap.connection import Connection, ImapInterrupted, Login, parse_server
 from spamfilter.labels import Label
-from spamfilter.learning.vetting import ModelRefused
 from spamfilter.mail.identity import id_of
 from spamfilter.mail.parse import parse
-from spamfilter.sources import imap, imap_connection
-from spamfilter.sources.imap_connection import Connection, ImapInterrupted, Login, parse_server
+from spamfilter.training.vetting import ModelRefused
 from tests.conftest import COMMAND
 from tests.dovecot import PASSWORD, Dovecot
 from tests.homes import Admin, Scoring

@@ -9,11 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from spamfilter.accounts import mailbox, training
 from spamfilter.errors import SourceError
+from spamfilter.home.schema import notes
+from spamfilter.imap import account as imap
+from spamfilter.imap import mailbox, training
 from spamfilter.labels import Label
-from spamfilter.sources import imap
-from spamfilter.store.schema import notes
 from tests.dovecot import Dovecot
 from tests.homes import Admin, database
 from tests.imap_proxy import HANG_UP, interfering

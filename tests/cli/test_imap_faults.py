@@ -7,11 +7,10 @@ import re
 
 import pytest
 
-from spamfilter.accounts import password_command, runs, unfetchable
-from spamfilter.accounts.mailbox import Mailbox
-from spamfilter.accounts.password_command import password_from
+from spamfilter.imap import connection, memory, runs
+from spamfilter.imap.connection import ImapInterrupted, password_from
+from spamfilter.imap.mailbox import Mailbox
 from spamfilter.labels import Label
-from spamfilter.sources.imap_connection import ImapInterrupted
 from tests.dovecot import PASSWORD, Dovecot, access_token
 from tests.imap_proxy import HANG_UP, interfering
 from tests.imap_runs import (  # noqa: F401
@@ -50,7 +49,7 @@ def test_a_file_that_dovecot_cannot_read_is_skipped_and_tried_a_day_later(user, 
     assert run(user) == ""
     [damaged] = damaged.parent.parent.glob(f"*/{damaged.name.partition(':')[0]}*")
     damaged.chmod(0o600)
-    days_later(monkeypatch, unfetchable, 1.1)
+    days_later(monkeypatch, memory, 1.1)
     run(user)
     assert labels(mails[1]) == [Label.SPAM]
 
@@ -98,7 +97,7 @@ def test_a_rescue_that_cannot_be_fetched_stays_and_is_learned_later(user, monkey
     user.move(rescued, "Junk", "INBOX")
     with interfering(user.dovecot, failing(BODIES, "NO Damaged", {3})) as port:
         assert "Learned" not in run(user, port=port)
-    days_later(monkeypatch, unfetchable, 1.1)
+    days_later(monkeypatch, memory, 1.1)
     run(user)
     assert labels(rescued) == [Label.HAM] and rescued in user.folder("INBOX")
 
@@ -178,7 +177,7 @@ def test_a_failing_password_command_is_named_but_never_quoted(dovecot, cli, comm
 
 
 def test_a_password_command_that_hangs_is_stopped_with_its_children(monkeypatch, tmp_path):
-    monkeypatch.setattr(password_command, "TIME_LIMIT_SECONDS", 0.3)
+    monkeypatch.setattr(connection, "TIME_LIMIT_SECONDS", 0.3)
     os.mkfifo(pipe := tmp_path / "pipe")
     with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
         with pytest.raises(ImapInterrupted, match="took over"):

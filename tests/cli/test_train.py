@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from spamfilter import Model, Target
-from spamfilter.features.recipe import RECIPE
+from spamfilter.model.recipe import RECIPE
 from tests.conftest import COMMAND, SAMPLES
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from spamfilter import Model
 from spamfilter.errors import ModelError
+from spamfilter.filter.files import HomeError
 from spamfilter.labels import Label
-from spamfilter.store.home import HomeError
 from tests.homes import Admin, Scoring, copy_trained, message, words
 
 HAM = message(words("ham", "unseen"))

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label
-from spamfilter.scoring.result import Restraint
-from spamfilter.scoring.tuning import Thresholds
+from spamfilter.model.result import Restraint
+from spamfilter.model.tuning import Thresholds
 from spamfilter.sources.item import Mail
 from tests.homes import OTHER, Admin, Scoring, copy_trained, mails, message, train, words
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamfilter.errors import SpamFilterError
+from spamfilter.filter.rules import Rule, RuleIndex, Rules, pattern_of
+from spamfilter.home.people import add_rules
 from spamfilter.labels import Label
-from spamfilter.learning.people import add_rules
-from spamfilter.store.rules_file import Rule, RuleIndex, Rules, pattern_of
 from tests.homes import Admin, Scoring, database, message
 
 ANN, BOB = "ann@example.org", "bob@example.org"

@@ -6,12 +6,12 @@ import time
 import pytest
 
 from spamfilter.config import load_config
+from spamfilter.home import recording
+from spamfilter.home.database import Database
+from spamfilter.home.people import Addressees
 from spamfilter.labels import Label
-from spamfilter.learning import recording
-from spamfilter.learning.people import Addressees
 from spamfilter.mail.identity import id_of
 from spamfilter.sources.item import Mail
-from spamfilter.store.database import Database
 from tests.homes import Admin, Scoring, copy_trained, mails, message, train, words
 
 ANN, BOB, CAT = (f"{name}@example.org" for name in ("ann", "bob", "cat"))

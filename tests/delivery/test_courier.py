@@ -10,12 +10,10 @@ import time
 
 import pytest
 
-from spamfilter.delivery.courier import Courier
-from spamfilter.delivery.parcel import DeliveryError, Parcel
-from spamfilter.delivery.record import KEPT_SECONDS, DeliveryRecord, fingerprint
-from spamfilter.delivery.targets import open_target
 from spamfilter.labels import Verdict
-from spamfilter.scoring.result import Result
+from spamfilter.model.result import Result
+from spamfilter.protocols.webhooks.courier import KEPT_SECONDS, Courier, DeliveryRecord, fingerprint
+from spamfilter.protocols.webhooks.destinations import DeliveryError, Parcel, open_target
 from tests.dovecot import Dovecot, make_certificate
 from tests.posts import LATIN_1_MAIL
 

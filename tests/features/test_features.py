@@ -3,10 +3,10 @@ import unicodedata
 import pytest
 
 from spamfilter import Model
-from spamfilter.features.similarity import bands, sketch
-from spamfilter.features.vectorise import FeatureOptions, vectorise
 from spamfilter.mail.parse import parse
-from spamfilter.scoring.model import STARTER_PATH
+from spamfilter.model.likeness import bands, sketch
+from spamfilter.model.model import STARTER_PATH
+from spamfilter.model.vectorise import FeatureOptions, vectorise
 from tests.building import HEAD, features_of, html, mail, multipart, part, tokens_of
 from tests.conftest import SAMPLES
 

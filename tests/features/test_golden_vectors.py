@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from spamfilter.features.hashing import hash_words
-from spamfilter.features.recipe import FIRST_RECIPE, RECIPE
-from spamfilter.features.signs import SIGNS
+from spamfilter.model.hashing import hash_words
+from spamfilter.model.recipe import FIRST_RECIPE, RECIPE
+from spamfilter.model.signs import SIGNS
 from tests.building import features_of
 
 FIRST_SIGNS = 20

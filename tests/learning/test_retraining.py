@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 
 from spamfilter.errors import ModelError, SourceError, TrainingError
-from spamfilter.features.vectorise import FeatureOptions
-from spamfilter.fitting import example
-from spamfilter.fitting.corpus import collect
+from spamfilter.home import refreshing, retraining, schema, versions
+from spamfilter.home.retraining import refit
 from spamfilter.labels import Label
-from spamfilter.learning import refreshing, retraining
-from spamfilter.learning.retraining import refit
-from spamfilter.learning.vetting import ModelRefused
 from spamfilter.mail.parse import parse
-from spamfilter.store import schema, versions
+from spamfilter.model.vectorise import FeatureOptions
+from spamfilter.training import example
+from spamfilter.training.corpus import collect
+from spamfilter.training.vetting import ModelRefused
 from tests.homes import Admin, Scoring, copy_trained, database, mails, message, swapped, train, words
 from tests.running import wait_for
 

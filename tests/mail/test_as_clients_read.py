@@ -6,11 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.features.brands import poses_as_brand
-from spamfilter.mail.addresses import mailbox_of
-from spamfilter.mail.links import target_of
+from spamfilter.mail.addresses import mailbox_of, target_of
 from spamfilter.mail.parse import parse
 from spamfilter.mail.stamp import stamp
+from spamfilter.model.senders import poses_as_brand
 from tests.building import html, mail, multipart, part, text_of
 
 FILLER = "the minutes of the garden club were read and approved by all who came on the day"

@@ -1,8 +1,8 @@
 import pytest
 
-from spamfilter.features.vectorise import FeatureOptions, tokenise
 from spamfilter.mail.message import Defect
 from spamfilter.mail.parse import parse
+from spamfilter.model.vectorise import FeatureOptions, tokenise
 from tests.building import html, text_of
 
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from spamfilter import Model
 from spamfilter.mail import limits
-from spamfilter.mail.compose import compose
 from spamfilter.mail.headers import arrival, looks_like_mail
+from spamfilter.mail.message import compose
 from spamfilter.mail.parse import parse
 from tests.building import HEAD, html, mail, multipart, part, text_of
 from tests.conftest import ROOT, SAMPLES, require

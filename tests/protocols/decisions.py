@@ -1,7 +1,7 @@
-from spamfilter.deciding.decision import Decision
+from spamfilter.filter.decision import Decision
 from spamfilter.labels import Verdict
 from spamfilter.mail.parse import parse
-from spamfilter.scoring.result import Reason, Result
+from spamfilter.model.result import Reason, Result
 
 REASONS = (Reason("word:prize", 0.21), Reason("link:win.example", 0.13), Reason("word:meeting", -0.04))
 SPAM = Decision(Result(Verdict.SPAM, 1.4, 0.99, 7.3, "abc123", REASONS), False, 5.0, parse(b""))

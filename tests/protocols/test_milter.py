@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.deciding.decision import Envelope
 from spamfilter.errors import ProtocolError
+from spamfilter.filter.decision import Envelope
+from spamfilter.model.result import verdict_headers
 from spamfilter.protocols.milter import Arrived, Session, packet
-from spamfilter.scoring.result import verdict_headers
 from tests.protocols.decisions import FORGED, REJECTED, SPAM
 from tests.wire import POSTFIX_OFFER, inserted_headers, milter_message, packets
 

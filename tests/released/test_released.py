@@ -11,12 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from spamfilter.deciding import fingerprints
-from spamfilter.features.recipe import RECIPE
-from spamfilter.learning.retraining import refit
+from spamfilter.filter import corrections_file, fingerprints
+from spamfilter.filter.files import Home
+from spamfilter.home.retraining import refit
 from spamfilter.mail.identity import id_of
-from spamfilter.store import corrections_file
-from spamfilter.store.home import Home
+from spamfilter.model.recipe import RECIPE
 from tests.conftest import ROOT
 from tests.homes import Admin, Scoring, database
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from spamfilter.store import correspondents
+from spamfilter.home import correspondents
 from tests.conftest import SAMPLES
 from tests.homes import Admin, Scoring, message, train
 

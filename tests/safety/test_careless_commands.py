@@ -6,13 +6,13 @@ import pytest
 
 import spamfilter
 from spamfilter import Label, Model, Settings, Target, Verdict
-from spamfilter.fitting.corpus import collect, margins
-from spamfilter.fitting.threshold import retune
-from spamfilter.learning.activation import activate_tuned
-from spamfilter.learning.retraining import refit
-from spamfilter.scoring.model import STARTER_PATH
-from spamfilter.scoring.tuning import HeldOut
+from spamfilter.home.activation import activate_tuned
+from spamfilter.home.retraining import refit
+from spamfilter.model.model import STARTER_PATH
+from spamfilter.model.tuning import HeldOut
 from spamfilter.sources.item import Mail
+from spamfilter.training.corpus import collect, margins
+from spamfilter.training.threshold import retune
 from tests.conftest import SAMPLES
 from tests.homes import Admin, Scoring, copy_trained, database, mails, message, train, words
 from tests.running import serving

@@ -7,14 +7,14 @@ import signal
 import pytest
 
 from spamfilter import FeatureOptions, Label, Settings, Verdict
-from spamfilter.fitting.corpus import collect, margins
-from spamfilter.isolation import isolated
 from spamfilter.mail import documents
 from spamfilter.mail.identity import id_of, slim
+from spamfilter.mail.isolation import isolated
 from spamfilter.mail.parse import parse
+from spamfilter.model.result import Restraint
 from spamfilter.parallel import map_in_order
-from spamfilter.scoring.result import Restraint
 from spamfilter.sources.item import Mail
+from spamfilter.training.corpus import collect, margins
 from spamfilter.training.fit import fit
 from tests.attachments import attachment, docx, pdf, signed, under, zipped
 from tests.building import HEAD, html, mail, multipart, part

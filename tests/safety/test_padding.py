@@ -3,8 +3,8 @@
 import pytest
 
 from spamfilter import FeatureOptions, Settings, Verdict
-from spamfilter.fitting.corpus import collect
-from spamfilter.scoring.result import Restraint
+from spamfilter.model.result import Restraint
+from spamfilter.training.corpus import collect
 from spamfilter.training.fit import fit
 from tests.homes import mails, message, words
 

@@ -3,7 +3,7 @@
 import pytest
 
 from spamfilter import Label, Model, Verdict
-from spamfilter.scoring.result import Restraint
+from spamfilter.model.result import Restraint
 from spamfilter.sources.item import Mail
 from tests.homes import Admin, Scoring, mails, message, train, words
 

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from spamfilter import FeatureOptions, Label, Model, Settings, Verdict
-from spamfilter.deciding.policy import may_reject
 from spamfilter.estimators import compiled
-from spamfilter.features.scripts import scripts_of
-from spamfilter.fitting.corpus import collect
-from spamfilter.mail.compose import compose
-from spamfilter.scoring.result import Restraint
+from spamfilter.filter.policy import may_reject
+from spamfilter.mail.message import compose
+from spamfilter.model.result import Restraint
+from spamfilter.model.scripts import scripts_of
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from spamfilter.training import fit as fitting
+from spamfilter.training.corpus import collect
 from spamfilter.training.forecast import Forecast, describe
 from tests.conftest import SAMPLES
 from tests.homes import mails, message, words

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from spamfilter import Label, Model, Verdict
-from spamfilter.deciding.corrections import forced
 from spamfilter.errors import ModelError
-from spamfilter.scoring import container, explain
-from spamfilter.scoring.model import STARTER_PATH
-from spamfilter.scoring.result import Stage
+from spamfilter.filter.forced import forced
+from spamfilter.model import container, explain
+from spamfilter.model.model import STARTER_PATH
+from spamfilter.model.result import Stage
 from tests.building import html
 from tests.conftest import SAMPLES
 

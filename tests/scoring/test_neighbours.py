@@ -5,13 +5,13 @@ import pytest
 
 from spamfilter import Model, Settings
 from spamfilter.estimators import compiled
-from spamfilter.features.recipe import RECIPE
-from spamfilter.features.vectorise import Vector
-from spamfilter.fitting.corpus import collect, margins
 from spamfilter.labels import Label
-from spamfilter.scoring.linear import LinearScorer
-from spamfilter.scoring.neighbours import Neighbours
+from spamfilter.model.neighbours import Neighbours
+from spamfilter.model.recipe import RECIPE
+from spamfilter.model.scorers import LinearScorer
+from spamfilter.model.vectorise import Vector
 from spamfilter.sources.item import Mail
+from spamfilter.training.corpus import collect, margins
 from spamfilter.training.fit import fit
 from tests.homes import mails, message, words
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from spamfilter.scoring.model import Model
-from spamfilter.scoring.tuning import Footing, HeldOut, Thresholds
+from spamfilter.model.model import Model
+from spamfilter.model.tuning import Footing, HeldOut, Thresholds
 from tests.conftest import ROOT, SAMPLES
 
 SPAM = (SAMPLES / "spam" / "advance-fee-lottery.eml").read_bytes()

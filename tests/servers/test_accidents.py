@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from werkzeug.exceptions import RequestTimeout
 
 from spamfilter.config import load_config
-from spamfilter.deciding.filter import Filter
+from spamfilter.filter.filter import Filter
 from spamfilter.servers.app import create_app
 from spamfilter.servers.gateway import _Unread
 from tests import posts

@@ -9,7 +9,7 @@ import pytest
 
 from spamfilter import Envelope
 from spamfilter.config import load_config
-from spamfilter.scoring.model import Model
+from spamfilter.model.model import Model
 from spamfilter.servers.app import create_app
 from tests.servers.serving import BEARER, HAM, SPAM, TOKEN, decisive
 from tests.wire import stalwart_hook

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from spamfilter.config import load_config
-from spamfilter.learning import recording
+from spamfilter.filter import spool
+from spamfilter.filter.files import Home
+from spamfilter.home import recording
+from spamfilter.home.history import Search
 from spamfilter.servers.app import create_app
-from spamfilter.store import spool
-from spamfilter.store.history import Search
-from spamfilter.store.home import Home
 from tests import posts
 from tests.homes import Admin, copy_trained, database, message, words
 from tests.running import serving, wait_for

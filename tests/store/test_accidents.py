@@ -9,10 +9,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from spamfilter.filter.files import HomeError
+from spamfilter.home import teaching
 from spamfilter.labels import Label
-from spamfilter.learning import teaching
 from spamfilter.sources.item import Mail
-from spamfilter.store.home import HomeError
 from tests.conftest import COMMAND, require
 from tests.homes import Admin, Scoring, copy_trained, mails, message, train, words
 from tests.running import wait_for

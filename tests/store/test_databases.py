@@ -9,12 +9,12 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
 
+from spamfilter.filter.files import HomeError
+from spamfilter.home import notes, schema
+from spamfilter.home.retraining import refit
 from spamfilter.labels import Label
-from spamfilter.learning.retraining import refit
 from spamfilter.mail.identity import id_of
 from spamfilter.sources.item import Mail
-from spamfilter.store import notes, schema
-from spamfilter.store.home import HomeError
 from tests.homes import Admin, Scoring, database, mails, message, train, words
 from tests.postgresql import PASSWORD, running_postgresql
 from tests.released import schema_0001

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
+from spamfilter.filter import corrections_file
+from spamfilter.filter.files import Home, HomeError
 from spamfilter.labels import Label
-from spamfilter.store import corrections_file
-from spamfilter.store.home import Home, HomeError
 from tests.conftest import ROOT, require
 from tests.homes import Admin, Scoring, copy_trained, database, mails, message, train, words
 

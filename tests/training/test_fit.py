@@ -6,18 +6,18 @@ from sklearn.naive_bayes import BernoulliNB
 from spamfilter import FeatureOptions, Label, Model, Settings
 from spamfilter.errors import ModelError, TrainingError
 from spamfilter.estimators import MailVectorizer, compiled
-from spamfilter.features.signs import SIGN_BUCKETS
-from spamfilter.features.vectorise import vectorise
-from spamfilter.fitting.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS, make_estimator
-from spamfilter.fitting.corpus import Corpus, collect, margins
-from spamfilter.fitting.folds import assign_folds
-from spamfilter.fitting.scales import to_scorer
-from spamfilter.mail.compose import compose
+from spamfilter.mail.message import compose
 from spamfilter.mail.parse import parse
-from spamfilter.scoring import container
+from spamfilter.model import container
+from spamfilter.model.signs import SIGN_BUCKETS
+from spamfilter.model.vectorise import vectorise
 from spamfilter.sources.item import Mail
+from spamfilter.training.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS, make_estimator
+from spamfilter.training.corpus import Corpus, collect, margins
 from spamfilter.training.fit import fit
-from spamfilter.training.metrics import roc_auc
+from spamfilter.training.folds import assign_folds
+from spamfilter.training.matrix import to_scorer
+from spamfilter.training.measures import roc_auc
 from tests.building import mail
 from tests.conftest import SAMPLES
 from tests.homes import mails, message, words

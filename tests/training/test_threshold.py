@@ -5,17 +5,17 @@ import pytest
 from scipy import stats
 
 from spamfilter import Model, Target
-from spamfilter.fitting.calibration import calibrate
-from spamfilter.fitting.threshold import (
+from spamfilter.model.tuning import Footing, HeldOut
+from spamfilter.training.forecast import Forecast, describe
+from spamfilter.training.threshold import (
     allowed_losses,
+    calibrate,
     choose_thresholds,
     footing_of,
     ham_to_prove,
     retune,
     upper_bound,
 )
-from spamfilter.scoring.tuning import Footing, HeldOut
-from spamfilter.training.forecast import Forecast, describe
 
 
 def held_out(ham, spam):

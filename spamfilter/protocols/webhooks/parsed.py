@@ -5,10 +5,9 @@ import re
 from typing import Any
 
 from spamfilter.errors import ProtocolError
-from spamfilter.protocols.documents import text_bytes
+from spamfilter.protocols.documents import member, read_json, text_bytes
 from spamfilter.protocols.webhooks.assembly import Part, assemble
 from spamfilter.protocols.webhooks.form import Form
-from spamfilter.protocols.webhooks.shapes import member, read_json
 
 _TEXT, _HTML = "text/plain; charset=utf-8", "text/html; charset=utf-8"
 _FIELD_END = re.compile(rb"\r?\n(?![ \t])")

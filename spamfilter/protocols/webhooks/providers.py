@@ -2,17 +2,18 @@
 
 import base64
 import hmac
+import re
 import time
 from typing import NamedTuple
 from urllib.request import parse_http_list
 
-from spamfilter.delivery.parcel import Parcel
 from spamfilter.errors import ProtocolError
-from spamfilter.protocols.documents import text_bytes
-from spamfilter.protocols.webhooks import results
+from spamfilter.mail.addresses import domain_of
+from spamfilter.mail.headers import first_fields
+from spamfilter.protocols.documents import member, read_json, shaped, text_bytes
+from spamfilter.protocols.webhooks.destinations import Parcel
 from spamfilter.protocols.webhooks.form import Form, read_form
 from spamfilter.protocols.webhooks.parsed import from_mailgun, from_postmark, from_sendgrid
-from spamfilter.protocols.webhooks.shapes import member, read_json, shaped
 from spamfilter.users import MAX_RECIPIENTS
 
 # A retry may carry its first signature, and Mailgun retries for eight hours.
@@ -46,7 +47,7 @@ def read_mailgun(content_type: str, body: bytes, key: str | None = None) -> Post
         raise ProtocolError("the form has neither body-mime nor message-headers")
     recipients = parse_http_list(form.text("recipient"))
     parcel = _parcel(raw, form.text("sender"), recipients)
-    return Post(parcel, results.of_mailgun(parcel), signature=signature)
+    return Post(parcel, of_mailgun(parcel), signature=signature)
 
 
 def read_sendgrid(content_type: str, body: bytes) -> Post:
@@ -62,7 +63,7 @@ def read_sendgrid(content_type: str, body: bytes) -> Post:
     parcel = _parcel(raw, member(envelope, "from", str), recipients)
     return Post(
         parcel,
-        results.of_sendgrid(parcel, form.text("SPF"), form.text("dkim")),
+        of_sendgrid(parcel, form.text("SPF"), form.text("dkim")),
         form.text("sender_ip") or None,
     )
 
@@ -77,7 +78,7 @@ def read_postmark(_content_type: str, body: bytes) -> Post:
     raw = text_bytes(member(event, "RawEmail", str)) or from_postmark(event, headers)
     # To and Cc are the sender's to write, so they never decide where mail goes.
     parcel = _parcel(raw, sender, [member(event, "OriginalRecipient", str)])
-    return Post(parcel, *results.of_postmark(parcel, headers), member(event, "MessageID", str))
+    return Post(parcel, *of_postmark(parcel, headers), member(event, "MessageID", str))
 
 
 def read_ses(message: str) -> Post | None:
@@ -106,7 +107,7 @@ def read_ses(message: str) -> Post | None:
     verdicts = (
         member(member(receipt, f"{name}Verdict", dict), "status", str) for name in ("spf", "dkim", "dmarc")
     )
-    return Post(parcel, *results.of_ses(parcel, *verdicts), provider_id)
+    return Post(parcel, *of_ses(parcel, *verdicts), provider_id)
 
 
 def _verified_signature(form: Form, key: str) -> bytes:
@@ -130,3 +131,44 @@ def _parcel(raw: bytes, sender: str, recipients: list[str]) -> Parcel:
 
 def _bare(address: str) -> str:
     return text_bytes(address).decode().strip().removeprefix("<").removesuffix(">")
+
+
+def of_mailgun(parcel: Parcel) -> str:
+    """Mailgun does not say whose signature it checked, so a pass shows nothing."""
+    spf, dkim, author = first_fields(parcel.raw, "x-mailgun-spf", "x-mailgun-dkim-check-result", "from")
+    return _spf(spf, parcel) + _dkim("fail", domain_of(author)) * (dkim.lower() == "fail")
+
+
+def of_sendgrid(parcel: Parcel, spf: str, dkim: str) -> str:
+    signatures = re.findall(r"@([\w.-]++) *+: *+(\w++)", dkim[:4096])
+    return _spf(spf, parcel) + "".join(_dkim(result, domain) for domain, result in signatures)
+
+
+def of_postmark(parcel: Parcel, headers: list[tuple[str, str]]) -> tuple[str, str | None]:
+    """With the client's address. Only the topmost header of each name is Postmark's own."""
+    topmost = {name.lower(): value for name, value in reversed(headers)}
+    spf, author = topmost.get("received-spf", ""), domain_of(*first_fields(parcel.raw, "from"))
+    is_signed = "DKIM_VALID_AU" in topmost.get("x-spam-tests", "")
+    return _spf(spf, parcel) + _dkim("pass", author) * is_signed, _client(spf)
+
+
+def of_ses(parcel: Parcel, spf: str, dkim: str, dmarc: str) -> tuple[str, str | None]:
+    """With the client's address. SES does not say whose signature it checked, so a pass shows nothing."""
+    received_spf, author = first_fields(parcel.raw, "received-spf", "from")
+    spf, dkim, dmarc = (each.lower() if each in ("PASS", "FAIL") else "none" for each in (spf, dkim, dmarc))
+    checks = f"dmarc={dmarc};" + _spf(spf, parcel) + _dkim("fail", domain_of(author)) * (dkim == "fail")
+    return checks, _client(received_spf)
+
+
+def _client(received_spf: str) -> str | None:
+    found = re.search(r"client-ip=([\da-fA-F.:]++)", received_spf)
+    return found[1] if found else None
+
+
+def _spf(result: str, parcel: Parcel) -> str:
+    word = re.match(r"\s*+(\w++)", result)
+    return f"spf={word[1]} smtp.mailfrom={domain_of(parcel.sender)};" if word else ""
+
+
+def _dkim(result: str, domain: str) -> str:
+    return f"dkim={result} header.d={domain};"

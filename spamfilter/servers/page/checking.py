@@ -6,12 +6,12 @@ from typing import Any
 from flask import request
 from werkzeug.exceptions import BadRequest
 
-from spamfilter.deciding.decision import Envelope
-from spamfilter.features.readings import is_forward
+from spamfilter.filter.decision import Envelope
 from spamfilter.labels import Label
 from spamfilter.mail.identity import attached_messages, slim
 from spamfilter.mail.message import Message
-from spamfilter.mail.subject import heading_of
+from spamfilter.mail.mime import heading_of
+from spamfilter.model.readings import is_forward
 from spamfilter.servers.page.home import home
 from spamfilter.servers.page.marking import mark
 from spamfilter.servers.page.showing import VIA

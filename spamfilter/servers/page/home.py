@@ -1,16 +1,37 @@
-"""The first page: checking a message, and the model."""
+"""The first page: the active model, its target, the labels that it doubts, and the models that are kept."""
 
 import shlex
+from functools import partial
+from typing import Any
 
-from spamfilter.deciding.policy import HAM_TO_REJECT
-from spamfilter.fitting.threshold import MIN_PER_CLASS
-from spamfilter.learning.status import FIRST_REFIT_HAM, FIRST_REFIT_SPAM
-from spamfilter.servers.page import models
-from spamfilter.servers.page.showing import part, show
-from spamfilter.servers.page.submitted import asked
-from spamfilter.servers.page.suspects import suspects
+from flask import request
+from werkzeug.exceptions import BadRequest, Conflict, NotFound
+from werkzeug.wrappers import Response
+
+from spamfilter.errors import SpamFilterError
+from spamfilter.filter.policy import HAM_TO_REJECT
+from spamfilter.home import activation
+from spamfilter.home.changes import summary_of
+from spamfilter.home.kept import Kept
+from spamfilter.home.status import FIRST_REFIT_HAM, FIRST_REFIT_SPAM
+from spamfilter.labels import Label
+from spamfilter.mail.parse import parse
+from spamfilter.model.model import Model
+from spamfilter.servers.log import log
+from spamfilter.servers.page.marking import tidy
+from spamfilter.servers.page.showing import VIA, go_to, part, show
+from spamfilter.servers.page.submitted import asked, submitted_label
 from spamfilter.servers.service import current_service
-from spamfilter.training.forecast import describe
+from spamfilter.training.forecast import Forecast, describe, holding_up, short_percent
+from spamfilter.training.measures import likely_mislabelled
+from spamfilter.training.plots import tradeoff_plot
+from spamfilter.training.threshold import MIN_PER_CLASS, retune
+from spamfilter.users import SITE
+
+_LEAST_PERCENT, _MOST_PERCENT = 0.001, 10
+
+_LINE_CHARACTERS = 200
+_EXCERPT_CHARACTERS = 3000
 
 
 def home(checked: object = None, user: str | None = None) -> str:
@@ -24,11 +45,11 @@ def home(checked: object = None, user: str | None = None) -> str:
         "path": path,
         "promises": describe(model),
         "is_fixed": bool(service.config.model),
-        "trade_off": models.trade_off(model),
+        "trade_off": trade_off(model),
     }
     if not service.config.model:
         about["suspects"] = part(lambda: suspects(model, service.kept))
-        about["history"] = part(lambda: models.history(service.kept))
+        about["history"] = part(lambda: history(service.kept))
     if model.is_starter and not service.config.model:
         about["first_steps"] = {
             "counts": part(service.kept.counts),
@@ -38,3 +59,82 @@ def home(checked: object = None, user: str | None = None) -> str:
             "to_reject": HAM_TO_REJECT,
         }
     return show("home.html", model=about, checked=checked, user=asked("user") if user is None else user)
+
+
+def trade_off(model: Model) -> dict[str, Any]:
+    """A second column shows what the target in the address would do. Nothing is changed."""
+    typed = "" if model.is_starter else request.args.get("target", "")
+    tried, problem = part(lambda: _retuned(model, typed)) if typed else (None, None)
+    marks = {"proposed": tried.thresholds.spam} if tried else {}
+    return {
+        "typed": typed or f"{100 * model.settings.target.max_ham_loss:.10g}",
+        "problem": problem,
+        "columns": [(each.settings.target.max_ham_loss, Forecast(each)) for each in (model, tried) if each],
+        "moves": tried and tried.thresholds != model.thresholds,
+        "plot": tradeoff_plot(model.held_out.margins, model.held_out.is_spam, model.thresholds, **marks),
+    }
+
+
+def tune() -> Response:
+    service = current_service()
+    model = service.filter.model
+    if service.config.model or model.is_starter:
+        raise BadRequest("Only a model that the home has fitted can be tuned here.")
+    if request.form.get("model") != model.id:
+        raise Conflict("Another model has become active since that preview, so nothing was changed.")
+    tuned = _retuned(model, request.form.get("target", ""))
+    activation.activate_tuned(service.kept.database, model, tuned)
+    log("tuned", via=VIA, model=tuned.id)
+    target = short_percent(tuned.settings.target.max_ham_loss)
+    return go_to("home", f"The target is now to lose at most {target} of ham. Model {tuned.id} is active.")
+
+
+def history(kept: Kept) -> list[tuple[object, object]]:
+    return [(each, part(partial(summary_of, kept, each))) for each in kept.models()]
+
+
+def rollback() -> Response:
+    version = activation.rollback(current_service().kept.database, request.form["model"])
+    log("rolled-back", via=VIA, model=version.id)
+    return go_to("home", f"Rolled back. Model {version.id} is active.")
+
+
+def _retuned(model: Model, typed: str) -> Model:
+    try:
+        percent = float(typed.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        percent = 0
+    if not _LEAST_PERCENT <= percent <= _MOST_PERCENT:
+        raise SpamFilterError(f"Give a percentage from {_LEAST_PERCENT} to {_MOST_PERCENT}, such as 0.5.")
+    return retune(model, model.settings.target._replace(max_ham_loss=round(percent / 100, 12)))
+
+
+def suspects(model: Model, kept: Kept) -> dict[str, Any]:
+    """`absent` counts those that the home lacks. One that was relabelled since the fit has a `correction`."""
+    held_out, holding, listed = model.held_out, holding_up(model), []
+    rows = {} if model.is_starter else dict.fromkeys(holding + likely_mislabelled(model))
+    for row in rows:
+        if stored := kept.message(int(held_out.ids[row])):
+            message, is_relabelled = parse(stored.raw), stored.label != Label.of(held_out.is_spam[row])
+            made = kept.corrections(SITE, message=stored.id) if is_relabelled else []
+            listed.append(
+                {
+                    "id": stored.id,
+                    "source": stored.source,
+                    "sender": message.headers.get("from", "")[:_LINE_CHARACTERS],
+                    "subject": message.subject[:_LINE_CHARACTERS],
+                    "excerpt": tidy(message.text, _EXCERPT_CHARACTERS),
+                    "label": stored.label,
+                    "correction": made[-1].id if made else None,
+                    "probability": model.calibration.probability(float(held_out.margins[row])),
+                    "holds_threshold_up": row in holding,
+                }
+            )
+    return {"listed": listed, "absent": len(rows) - len(listed)}
+
+
+def relabel(message_id: int) -> Response:
+    if (stored := current_service().kept.message(message_id)) is None:
+        raise NotFound("That message is no longer kept.")
+    current_service().learn(stored.raw, label := submitted_label(), VIA)
+    return go_to("home", f"Relabelled as {label}. Undo it below, or after the next refit under Corrections.")

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from spamfilter.features.disguises import stands_alone
-from spamfilter.features.text import blank_punctuation, fold
-from spamfilter.features.vectorise import FeatureOptions, tokenise
 from spamfilter.mail.message import Message
 from spamfilter.mail.parse import parse
-from spamfilter.scoring.result import Reason
+from spamfilter.model.result import Reason
+from spamfilter.model.text import blank_punctuation, fold, stands_alone
+from spamfilter.model.vectorise import FeatureOptions, tokenise
 
 _SHOWN_CHARACTERS = 20_000
 _SHOWN_OF_A_LINK = 500

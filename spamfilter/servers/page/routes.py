@@ -23,7 +23,7 @@ from spamfilter.servers.page import session
 from spamfilter.servers.page.showing import VIA, go_to, render
 from spamfilter.servers.page.submitted import MOST_FIELD_BYTES
 from spamfilter.servers.service import UNEXPLAINED_FAULT, current_service
-from spamfilter.training.reports.templating import TEMPLATES
+from spamfilter.training.report import TEMPLATES
 
 blueprint = Blueprint("page", __name__, static_folder="static", static_url_path="/page/static")
 
@@ -45,17 +45,17 @@ _ROUTES = (
     ("POST", "/page/score", "checking.score"),
     ("POST", "/page/teach", "checking.teach"),
     ("GET", "/page/verdicts/<int(max=9223372036854775807):entry>", "checking.open_verdict"),
-    ("GET", "/page/verdicts", "verdicts.verdicts"),
-    ("POST", "/page/verdicts", "verdicts.overturn"),
-    ("GET", "/page/rules", "rules.rules"),
-    ("POST", "/page/rules/add", "rules.add_rule"),
-    ("POST", "/page/rules/remove", "rules.remove_rules"),
-    ("GET", "/page/corrections", "corrections.corrections"),
-    ("POST", "/page/corrections/undo", "corrections.undo"),
-    ("POST", f"/page/forget/{_MESSAGE_ID}", "corrections.forget"),
-    ("POST", f"/page/relabel/{_MESSAGE_ID}", "suspects.relabel"),
-    ("POST", "/page/tune", "models.tune"),
-    ("POST", "/page/rollback", "models.rollback"),
+    ("GET", "/page/verdicts", "lists.verdicts"),
+    ("POST", "/page/verdicts", "lists.overturn"),
+    ("GET", "/page/rules", "lists.rules"),
+    ("POST", "/page/rules/add", "lists.add_rule"),
+    ("POST", "/page/rules/remove", "lists.remove_rules"),
+    ("GET", "/page/corrections", "lists.corrections"),
+    ("POST", "/page/corrections/undo", "lists.undo"),
+    ("POST", f"/page/forget/{_MESSAGE_ID}", "lists.forget"),
+    ("POST", f"/page/relabel/{_MESSAGE_ID}", "home.relabel"),
+    ("POST", "/page/tune", "home.tune"),
+    ("POST", "/page/rollback", "home.rollback"),
 )
 
 

@@ -12,7 +12,7 @@ from spamfilter.errors import SpamFilterError
 from spamfilter.servers.page import session
 from spamfilter.servers.service import current_service
 from spamfilter.training.forecast import short_percent
-from spamfilter.training.reports.templating import environment
+from spamfilter.training.report import environment
 
 VIA = "page"
 ROWS = 50
@@ -56,7 +56,7 @@ def show(template: str, **values: object) -> str:
     service, refusal = current_service(), None
     active = service.filter
     if not service.config.model:
-        from spamfilter.learning.status import refusal_of  # the sign-in page needs no database layer
+        from spamfilter.home.status import refusal_of  # the sign-in page needs no database layer
 
         refusal = part(lambda: refusal_of(active.model, service.kept)).value
     common = {

@@ -8,8 +8,8 @@ from werkzeug.exceptions import BadRequest
 
 from spamfilter.config import MEGABYTE
 from spamfilter.labels import Label
-from spamfilter.mail.compose import compose
 from spamfilter.mail.headers import looks_like_mail
+from spamfilter.mail.message import compose
 from spamfilter.servers.exchange import uploaded
 from spamfilter.servers.service import current_service
 from spamfilter.sources.formats import HEAD_BYTES, Kind, emlx_message, kind_of

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label
-from spamfilter.mail.compose import compose
 from spamfilter.mail.headers import looks_like_mail
 from spamfilter.mail.limits import MAX_MESSAGE_BYTES
+from spamfilter.mail.message import compose
 from spamfilter.sources import layout
-from spamfilter.sources.item import Mail, ReadOptions
+from spamfilter.sources.item import Mail, ReadOptions, Tally
 from spamfilter.sources.layout import Place
 from spamfilter.sources.mbox import header_end
 from spamfilter.sources.tables.columns import Table
 from spamfilter.sources.tables.grids import Grid
-from spamfilter.sources.tally import Tally
 from spamfilter.sources.vocabulary import CLASS_WORDS, label_key
 
 

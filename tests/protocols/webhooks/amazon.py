@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
-from spamfilter.protocols.webhooks import certificates
+from spamfilter.protocols.webhooks import sns
 
 TOPIC = "arn:aws:sns:us-west-2:123456789012:inbound"
 HOST = "https://sns.us-west-2.amazonaws.com"
@@ -33,8 +33,8 @@ def certificate():
 def stand_in_fetcher(monkeypatch):
     """Gives the list of the URLs that are asked for."""
     urls = []
-    monkeypatch.setattr(certificates, "download", lambda url: urls.append(url) or certificate())
-    certificates.public_key.cache_clear()
+    monkeypatch.setattr(sns, "download", lambda url: urls.append(url) or certificate())
+    sns.public_key.cache_clear()
     return urls
 
 

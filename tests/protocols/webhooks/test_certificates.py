@@ -7,7 +7,7 @@ import time
 import pytest
 
 from spamfilter.errors import ProtocolError
-from spamfilter.protocols.webhooks import certificates
+from spamfilter.protocols.webhooks import sns
 from tests.protocols.webhooks import amazon
 
 
@@ -22,13 +22,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 self.wfile.write(b"\n")
                 time.sleep(0.1)
             self.wfile.write(b"<html>" if self.path == "/page.pem" else amazon.certificate())
-            self.wfile.write(b"\n" * certificates.MAX_BYTES * (self.path == "/large.pem"))
+            self.wfile.write(b"\n" * sns.MAX_BYTES * (self.path == "/large.pem"))
 
 
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(http.client, "HTTPSConnection", http.client.HTTPConnection)
-    certificates.public_key.cache_clear()
+    sns.public_key.cache_clear()
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.asked, server.url = [], f"https://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -37,7 +37,7 @@ def server(monkeypatch):
 
 
 def test_a_certificate_gives_its_key(server):
-    assert certificates.public_key(f"{server.url}/good.pem") == amazon.private_key().public_key()
+    assert sns.public_key(f"{server.url}/good.pem") == amazon.private_key().public_key()
 
 
 @pytest.mark.parametrize(
@@ -46,11 +46,11 @@ def test_a_certificate_gives_its_key(server):
 def test_a_bad_answer_is_refused_and_not_cached(server, path, reason):
     for _ in range(2):
         with pytest.raises(ProtocolError, match=reason):
-            certificates.public_key(server.url + path)
+            sns.public_key(server.url + path)
     assert server.asked == [path, path]
 
 
 def test_an_answer_that_trickles_in_is_given_up(server, monkeypatch):
-    monkeypatch.setattr(certificates, "TIMEOUT_SECONDS", 0.4)
+    monkeypatch.setattr(sns, "TIMEOUT_SECONDS", 0.4)
     with pytest.raises(ProtocolError, match="Timeout"):
-        certificates.public_key(f"{server.url}/slow.pem")
+        sns.public_key(f"{server.url}/slow.pem")

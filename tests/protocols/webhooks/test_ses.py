@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from spamfilter.errors import ProtocolError
 from spamfilter.mail.authentication import Origin, origin_of
-from spamfilter.protocols.webhooks.certificates import MAX_CACHED
 from spamfilter.protocols.webhooks.providers import read_ses
-from spamfilter.protocols.webhooks.sns import read_notification
+from spamfilter.protocols.webhooks.sns import MAX_CACHED, read_notification
 from tests.posts import LATIN_1_MAIL, as_bytes
 from tests.protocols.webhooks import amazon
 from tests.protocols.webhooks.amazon import CERTIFICATE_URL, CONFIRMATION, HOST, TOPIC, received, signed

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
+from spamfilter.home.retraining import train_home
 from spamfilter.labels import Label
-from spamfilter.learning.retraining import train_home
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from tests.conftest import SAMPLES

@@ -5,8 +5,8 @@ import select
 import socket
 import sqlite3
 
+from spamfilter.home.retraining import refit
 from spamfilter.labels import Label
-from spamfilter.learning.retraining import refit
 from spamfilter.mail.identity import id_of
 from tests.attachments import part, under
 from tests.conftest import SAMPLES

@@ -2,9 +2,9 @@
 
 import pytest
 
+from spamfilter.filter.rules import Rule
+from spamfilter.home import people
 from spamfilter.labels import Label
-from spamfilter.learning import people
-from spamfilter.store.rules_file import Rule
 from tests.homes import Admin, copy_trained, mails, message, train, words
 from tests.postgresql import running_postgresql
 

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.features.vectorise import FeatureOptions
-from spamfilter.mail.compose import compose
+from spamfilter.mail.message import compose
 from spamfilter.mail.parse import parse
-from spamfilter.scoring.model import Model
-from spamfilter.scoring.result import Reason
+from spamfilter.model.model import Model
+from spamfilter.model.result import Reason
+from spamfilter.model.vectorise import FeatureOptions
 from spamfilter.servers.page.marking import mark
 from tests.conftest import SAMPLES
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spamfilter.errors import SourceError
-from spamfilter.mail.compose import compose
+from spamfilter.mail.message import compose
 from spamfilter.sources.reader import Reader, ReadOptions
 from spamfilter.sources.tables import grids
 from tests.sources.made import message, write

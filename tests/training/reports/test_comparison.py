@@ -1,13 +1,13 @@
 import json
 
 from spamfilter.errors import TrainingError
-from spamfilter.fitting.corpus import collect
 from spamfilter.labels import Label
-from spamfilter.mail.compose import compose
-from spamfilter.scoring.settings import Settings
+from spamfilter.mail.message import compose
+from spamfilter.model.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training.reports import comparison
+from spamfilter.training import comparison
+from spamfilter.training.corpus import collect
 from tests.conftest import SAMPLES
 
 

@@ -9,12 +9,12 @@ from sklearn import metrics as reference
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Label, Verdict
-from spamfilter.mail.compose import compose
-from spamfilter.scoring.model import Model
+from spamfilter.mail.message import compose
+from spamfilter.model.model import Model
 from spamfilter.sources.item import Mail
-from spamfilter.training.reports.evaluation import WORST_OF_EACH_LABEL, evaluate
-from spamfilter.training.reports.html_report import render_report
-from spamfilter.training.reports.measures import Measures, percent
+from spamfilter.training.evaluation import WORST_OF_EACH_LABEL, evaluate
+from spamfilter.training.measures import Measures, percent
+from spamfilter.training.report import render_report
 from tests.conftest import SAMPLES
 
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.scoring.tuning import Thresholds
-from spamfilter.training.reports import plots
+from spamfilter.model.tuning import Thresholds
+from spamfilter.training import plots
 
 PLOTS = (plots.margins_plot, plots.tradeoff_plot, plots.precision_recall_plot)
 some_margins = st.lists(st.floats(-1e5, 1e5).map(lambda margin: round(margin, 3)), min_size=1, max_size=20)

@@ -1,1 +1,0 @@
-"""Passing on the mail that webhooks bring."""

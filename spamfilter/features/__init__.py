@@ -1,1 +1,0 @@
-"""A message as a hashed sparse vector: the same code in training and in scoring."""

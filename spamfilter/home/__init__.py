@@ -1,0 +1,1 @@
+"""The database of labels, rules, verdicts and models, and everything that changes it."""

@@ -1,0 +1,247 @@
+"""The connection to SQLite in the home, or to the PostgreSQL database of the config."""
+
+import contextlib
+import os
+import weakref
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import sqlalchemy as sa
+
+from spamfilter.config import Config
+from spamfilter.filter import corrections_file
+from spamfilter.filter.files import Home, HomeError, file_version
+from spamfilter.home import notes, schema
+from spamfilter.model.recipe import RECIPE
+
+URL_VARIABLE = "SPAMFILTER_DATABASE"
+
+# Long enough for another writer to store a large training batch.
+_SQLITE_WAIT_SECONDS = 120
+_SQLITE_PRAGMAS = ("synchronous=FULL", "secure_delete=ON", f"journal_size_limit={16 << 20}")
+# A host that has vanished must not hang a command, or keep the refit lock, for TCP's default of hours.
+_POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
+_SCHEMA_LOCK, _REFIT_LOCK = 0x5350414D01, 0x5350414D02
+_Found = TypeVar("_Found")
+
+
+class State(NamedTuple):
+    revision: int = 0
+    fitted_revision: int = 0
+    settled_revision: int = 0
+    epoch: int = 0
+    active: str | None = None
+    refusal: str | None = None
+    rules: int = 0
+    correspondents: int = 0
+
+
+def read_state(connection: sa.Connection) -> State:
+    return State(*connection.execute(sa.select(schema.state)).one())
+
+
+def set_state(connection: sa.Connection, **values: object) -> None:
+    connection.execute(schema.state.update().values(values))
+
+
+class Database:
+    """Connects, and creates what is missing, on first use. Safe between threads, but not across a fork."""
+
+    def __init__(self, config: Config, may_be_new: bool = False) -> None:
+        self._may_be_new = may_be_new
+        self.config, url = config, config.secret("database")
+        self.home = home = Home(config.home)
+        self.is_shared = bool(url)
+        self._engine = _postgresql(url) if url else _sqlite(home)
+        self.name = (
+            self._engine.url.set(drivername="postgresql", query={}).render_as_string()
+            if url
+            else home.database
+        )
+        self._ready = False
+        weakref.finalize(self, self._engine.dispose)
+
+    def exists(self) -> bool:
+        """Whether it can be read without creating anything."""
+        if self._ready:
+            return True
+        if not self.is_shared:
+            self._refuse_a_second_record()
+        if found := self.is_shared or file_version(self.home.database) is not None:
+            with self._connect() as connection:
+                found = _revision(connection) is not None
+        if not found:
+            self._refuse_to_start_again()
+        return found
+
+    def read(self, query: Callable[[sa.Connection], _Found], if_no_home: _Found) -> _Found:
+        if not self.exists():
+            return if_no_home
+        with self.reading() as connection:
+            return query(connection)
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        self._prepare()
+        with self._connect() as connection:
+            yield connection
+
+    @contextlib.contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Every query sees the database as the first did, while writers go on."""
+        with self.reading() as connection:
+            if self.is_shared:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            else:
+                connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One transaction, durable once the block ends. No other writer runs meanwhile."""
+        with self.reading() as connection:
+            set_state(connection, revision=schema.state.c.revision)
+            yield connection
+            connection.commit()
+
+    @contextlib.contextmanager
+    def refitting(self, wait: bool) -> Iterator[bool]:
+        """Yields whether this process now has the only right to refit, on any host. A crash frees it."""
+        self._prepare()
+        if not self.is_shared:
+            with self.home.lock("refit", wait) as held:
+                yield held
+            return
+        with self._connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            # The lock belongs to the session, which must end with this block and not return to the pool.
+            connection.detach()
+            take = sa.func.pg_advisory_lock if wait else sa.func.pg_try_advisory_lock
+            yield connection.scalar(sa.select(take(_REFIT_LOCK))) is not False
+
+    def erase_deleted(self, thorough: bool = False) -> None:
+        """Leave no copy of deleted rows in the database's files. In PostgreSQL, `thorough` stops readers."""
+        with self.reading() as connection:
+            if self.is_shared:
+                what = "FULL messages, corrections, history, rules, models" if thorough else "messages"
+                connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"VACUUM {what}")
+            elif connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise HomeError(
+                    f"{self.name} is busy, and its log may still hold what was deleted; run this again"
+                )
+
+    @contextlib.contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise HomeError(f"cannot use the database {self.name}: {cause}") from None
+
+    def _prepare(self) -> None:
+        if self._ready:
+            return
+        self.home.create()
+        with self.home.publishing():
+            if not self.exists():
+                if not os.path.exists(self.home.corrections):
+                    corrections_file.rewrite(self.home, 0, RECIPE.version, b"")
+                if not self.is_shared:
+                    self.home.touch(self.home.database)
+            with self._connect() as connection:
+                if _revision(connection) != schema.REVISION:
+                    self._migrate(connection)
+            if self.is_shared and self.home.is_writable:
+                self.home.touch(self.home.shared_mark)
+        self._ready = True
+
+    def _migrate(self, connection: sa.Connection) -> None:
+        if not (self.is_shared or self.home.is_writable):
+            raise HomeError(f"{self.name} needs upgrading: run `spamfilter models sync` as its owner")
+        if self.is_shared:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+        else:
+            connection.exec_driver_sql("PRAGMA page_size=16384")  # rows are whole messages
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            # The driver would run each CREATE in a transaction of its own.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        if sa.inspect(connection).has_table(schema.version.name):
+            from spamfilter.home.migrations.upgrade import upgrade
+
+            upgrade(connection)
+        else:
+            schema.create(connection)
+            notes.set_features_version(connection, RECIPE.version)
+        connection.commit()
+
+    def _refuse_a_second_record(self) -> None:
+        # A hook or cron job that lacks the variable would otherwise learn into a database that nobody reads.
+        if os.path.exists(self.home.shared_mark):
+            raise HomeError(
+                f"this home uses a shared database: set {URL_VARIABLE}, "
+                f"or delete {self.home.shared_mark} to use SQLite"
+            )
+
+    def _refuse_to_start_again(self) -> None:
+        """An empty database would be copied over the only corrections and rules that are left."""
+        home = self.home
+        is_leaving_sqlite = (
+            self.is_shared and os.path.exists(home.database) and not os.path.exists(home.shared_mark)
+        )
+        if self._may_be_new or is_leaving_sqlite:
+            return
+        copies = [
+            path for path in (home.corrections, home.rules, home.correspondents) if os.path.exists(path)
+        ]
+        if copies and (copies != [home.corrections] or corrections_file.read(home).epoch):
+            raise HomeError(
+                f"the database {self.name} is missing or empty, but the home has had one. Put it back, or "
+                f"use `spamfilter import`. To start anew, delete {' and '.join(copies)}"
+            )
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table(schema.version.name):
+        return None
+    return connection.scalar(sa.select(schema.version))
+
+
+def _sqlite(home: Home) -> sa.Engine:
+    url = sa.URL.create("sqlite", database=home.database)
+    # Even a reader of a write-ahead log makes files, unless it is told that nobody is writing.
+    if os.path.exists(home.database) and not (home.is_writable or os.path.exists(f"{home.database}-wal")):
+        url = url.set(database=Path(home.database).as_uri(), query={"immutable": "1", "uri": "true"})
+    engine = sa.create_engine(
+        url,
+        connect_args={"timeout": _SQLITE_WAIT_SECONDS},
+        hide_parameters=True,
+        max_overflow=-1,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def set_pragmas(connection: Any, _: object) -> None:
+        connection.create_function("lower", 1, str.lower, deterministic=True)  # SQLite's knows only ASCII
+        for pragma in _SQLITE_PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql(text: str) -> sa.Engine:
+    # No message may quote the text, which holds the password. A second @ would put part of it in the host.
+    wrong = HomeError(
+        f"{URL_VARIABLE} must look like postgresql://USER:PASSWORD@HOST/DATABASE, with %40 for any other @"
+    )
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise wrong from None
+    if url.get_backend_name() not in ("postgresql", "postgres") or text.count("@") > 1:
+        raise wrong
+    url = url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **url.query})
+    try:
+        return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, max_overflow=-1)
+    except ImportError as error:
+        raise HomeError("PostgreSQL needs its driver: pip install 'psycopg[binary]'") from error

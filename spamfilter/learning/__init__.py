@@ -1,1 +1,0 @@
-"""What changes a home: corrections, refits and their vetting, and rollbacks."""

@@ -1,1 +1,0 @@
-"""The home: labelled mail and model versions."""

@@ -1,1 +1,0 @@
-"""Measuring models on labelled mail, and showing the result."""
