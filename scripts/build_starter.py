@@ -7,6 +7,8 @@ CORPORA holds spamassassin/ and modern/; corpora/README.md describes them.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,27 +18,27 @@ import numpy as np
 from spamfilter import FeatureOptions, Label, Model, Settings, Verdict
 from spamfilter.mail.message import compose
 from spamfilter.mail.parse import parse
+from spamfilter.model.example import Example, examples_of, hashed
+from spamfilter.model.likeness import NO_LONE_SPAM
 from spamfilter.model.model import STARTER_PATH
+from spamfilter.model.recipe import RECIPE
 from spamfilter.model.scorers import LinearScorer
-from spamfilter.model.signs import SIGNS
-from spamfilter.model.tuning import Footing, HeldOut, Thresholds
-from spamfilter.model.vectorise import vectorise
+from spamfilter.model.vectorise import Vector, vectorise
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training.background import BACKGROUND_PATH, STORED_AS
-from spamfilter.training.classifiers import CLASSIFIERS, make_estimator
-from spamfilter.training.corpus import margins_of
-from spamfilter.training.example import Example, examples_of, hashed
-from spamfilter.training.matrix import choose_columns, to_matrix, to_scorer
-from spamfilter.training.threshold import calibrate, choose_thresholds
+from spamfilter.training.corpus import BACKGROUND_PATH, STORED_AS, Corpus
+from spamfilter.training.fit import fit
 
 WRITTEN = Path(__file__).parent.parent / "corpora"
 OLD = "spamassassin"
 OLD_WEIGHT = 0.1  # it would drown today's mail
 PARAMS = {"C": 1, "fit_intercept": True}  # no source is like the user's mail, so none is fitted closely
 GROUPS = 4
-KEPT_FEATURES = 200_000  # at 8 bytes each
 FEWEST_WORDS = 8
+# It knows no user: it has no neighbours, the signs keep their weights, and the background is its own mail.
+FEATURES = FeatureOptions(
+    recipe=RECIPE._replace(most_features=200_000, uses_background=False, sign_discount=0.0, nearest=0)
+)
 HEADROOM = 0.3  # real shop mail is harder than the templates that set the threshold
 
 PLACEHOLDER = re.compile(rb"\{\{.*?\}\}+|\{%.*?%\}|\{#.*?#\}|<%.*?%>|\*\|\w+\|\*|\$\{.*?\}")
@@ -45,12 +47,19 @@ GIVEAWAY = re.compile(r"\S{0,40}(?:redacted|\[removed\])\S{0,40}|\.example\b(?:\
 REDACTED_ADDRESS = re.compile(rb"^(?:From|To|Reply-To):[ ]*(?:\[removed\])?\r?\n(?![ \t])", re.I | re.M)
 
 
+class TextOnly(Example):
+    """Fitted on its bare text and scored whole: most of the ham has no headers, and all the spam does."""
+
+    @property
+    def readings(self) -> list[Vector]:
+        return super().readings[1:]
+
+
 class Item(NamedTuple):
     source: str
     raw: bytes
     background: bytes  # what joins every fit. Collected spam has headers that only its collector gets
-    whole: Example  # as it would be scored
-    text: Example  # what is fitted: most of the ham has no headers and all the spam does
+    example: TextOnly
     reported: bool  # every second message of a source; the recipe was chosen on the others
 
 
@@ -74,8 +83,12 @@ def items_of(source: str, mails: Iterator[Mail]) -> Iterator[Item]:
         if mail.label is Label.SPAM or len(text.split()) >= FEWEST_WORDS or not text.isascii():
             bare = mail._replace(raw=compose(text))
             background = whole if mail.label is Label.HAM or source.startswith("starter-") else bare
-            both = examples_of([hashed(each, FeatureOptions()) for each in (whole, bare)])
-            yield Item(source, whole.raw, background.raw, *both, position % 2 == 1)
+            scored, text_only = examples_of([hashed(each, FEATURES) for each in (whole, bare)])
+            weight = OLD_WEIGHT if source == OLD else 1
+            example = scored._replace(
+                packed=(text_only.packed[0], *scored.packed), sketch=text_only.sketch, weight=weight
+            )
+            yield Item(source, whole.raw, background.raw, TextOnly(*example), position % 2 == 1)
 
 
 def read_items(corpora: Path) -> list[Item]:
@@ -93,52 +106,41 @@ def once_each(items: list[Item]) -> list[Item]:
     """Of a campaign's near copies, only the first."""
     kept, seen = [], set()
     for item in items:
-        keys = {item.text.id, *memoryview(item.text.bands if item.text.is_spam else b"").cast("Q")}
+        example = item.example
+        runs = enumerate(memoryview(example.sketch if example.is_spam else b"").cast("Q"))
+        keys = {example.vector.indices.tobytes(), *((place, run) for place, run in runs if run)}
         if seen.isdisjoint(keys):
             kept.append(item)
         seen |= keys
     return kept
 
 
-def fit_small(items: list[Item]) -> LinearScorer:
-    items, name = once_each(items), Settings().classifier
-    examples = [item.text for item in items]
-    is_spam = np.array([example.is_spam for example in examples])
-    columns = choose_columns(examples, is_spam, FeatureOptions(), None, False)
-    counts = np.bincount(np.concatenate([example.vector.indices for example in examples]))
-    counts[: len(SIGNS)] = 0
-    commonest = np.argsort(-counts, kind="stable")[:KEPT_FEATURES]
-    columns.scale[np.setdiff1d(columns.buckets, commonest)] = columns.other_scale
-    columns = columns._replace(buckets=np.intersect1d(columns.buckets, commonest).astype(np.uint32))
-    weights = [OLD_WEIGHT if item.source == OLD else 1 for item in items]
-    estimator = make_estimator(name, PARAMS).fit(to_matrix(examples, columns), is_spam, weights)
-    fields, arrays = to_scorer(estimator, CLASSIFIERS[name], columns).stored()
-    halved = {name: arrays[name].astype(np.float16) for name in ("weights", "scale")}
-    return LinearScorer.restore({**fields, "rules": SIGNS.values()}, {**arrays, **halved})
-
-
-def without_each_group(items: list[Item]) -> Iterator[tuple[list[Item], list[Item]]]:
-    """Whole sources of present-day mail are dealt into a few groups. Yields the rest, and the group."""
+def groups_of_sources(items: list[Item]) -> Iterator[np.ndarray]:
+    """Whole sources of present-day mail are dealt into a few groups. Yields which items are in each."""
     for is_spam in (False, True):
-        names = sorted({item.source for item in items if item.whole.is_spam == is_spam} - {OLD})
-        for group in (names[first::GROUPS] for first in range(min(GROUPS, len(names)))):
-            yield [i for i in items if i.source not in group], [i for i in items if i.source in group]
+        names = sorted({item.source for item in items if item.example.is_spam == is_spam} - {OLD})
+        for first in range(min(GROUPS, len(names))):
+            yield np.array([item.source in names[first::GROUPS] for item in items])
 
 
-def build(items: list[Item]) -> Model:
-    margins, held = [], []
-    for rest, group in without_each_group(items):
-        margins.append(margins_of([item.whole for item in group], fit_small(rest)))
-        held += [item.whole for item in group]
-    is_spam, ids = np.array([each.is_spam for each in held]), np.array([each.id for each in held], np.uint64)
-    held_out = HeldOut(np.concatenate(margins), is_spam, ids)
-    footing = Footing(int((~is_spam).sum()))
-    unsure, spam = choose_thresholds(held_out, Settings().target, footing, svm_scale=True)
-    fitted_on = np.array([item.whole.id for item in items], np.uint64)
-    thresholds = Thresholds(unsure, spam + HEADROOM)
-    scripts = frozenset().union(*(item.whole.scripts for item in items if not item.whole.is_spam))
-    parts = (thresholds, calibrate(held_out), held_out, fitted_on, footing, scripts)
-    return Model(Settings(), fit_small(items), *parts, is_starter=True)
+def build(all_items: list[Item]) -> Model:
+    items = once_each(all_items)
+    folds = [(np.flatnonzero(~group), np.flatnonzero(group)) for group in groups_of_sources(items)]
+    model = fit(
+        Corpus(FEATURES, [item.example for item in items]),
+        Settings(params=PARAMS, features=FEATURES),
+        folds=folds,
+    )
+    fields, arrays = model.scorer.stored()
+    halved = {name: arrays[name].astype(np.float16) for name in ("weights", "scale")}
+    return replace(
+        model,
+        scorer=LinearScorer.restore(fields, arrays | halved),
+        thresholds=model.thresholds._replace(spam=model.thresholds.spam + HEADROOM),
+        fitted_on=np.array([item.example.id for item in all_items], np.uint64),
+        lone_spam=NO_LONE_SPAM,  # none of its spam is a user's report of a forgery
+        is_starter=True,
+    )
 
 
 def save_background(items: list[Item]) -> None:
@@ -146,7 +148,7 @@ def save_background(items: list[Item]) -> None:
     rows = [vectorise(parse(item.background), options).indices for options in STORED_AS for item in items]
     cells = np.concatenate([buckets.astype(np.int64) * len(rows) + row for row, buckets in enumerate(rows)])
     gaps = np.diff(np.sort(cells), prepend=0).astype("<u4")
-    is_spam = [item.whole.is_spam for item in items]
+    is_spam = [item.example.is_spam for item in items]
     np.savez_compressed(BACKGROUND_PATH, is_spam=is_spam, gaps=gaps.view(np.uint8).reshape(-1, 4).T.copy())
 
 
@@ -169,9 +171,9 @@ def main(corpora: Path, report: bool) -> None:
         "check-ham", [model.score(mail.raw).verdict for mail in Reader().read([corpora / "modern/check-ham"])]
     )
     unseen: dict[str, list[Verdict]] = {}
-    for rest, group in without_each_group(items):
-        blind = build(rest)
-        for item in (item for item in group if item.reported):
+    for group in groups_of_sources(items):
+        blind = build(list(compress(items, ~group)))
+        for item in (item for item in compress(items, group) if item.reported):
             kind = item.source if item.source.startswith("spam/") else item.source.partition("/")[0]
             unseen.setdefault(kind, []).append(blind.score(item.raw).verdict)
     for kind, verdicts in unseen.items():

@@ -32,11 +32,11 @@ from spamfilter.filter import journal
 from spamfilter.filter.decision import Envelope
 from spamfilter.filter.files import Home
 from spamfilter.filter.filter import Filter
+from spamfilter.home import history, labels, models
 from spamfilter.home.database import Database
-from spamfilter.home.history import Search
-from spamfilter.home.kept import Kept
-from spamfilter.home.recording import store_journal
+from spamfilter.home.history import Search, store_journal
 from spamfilter.labels import Label
+from spamfilter.mail.identity import id_of
 
 SAMPLES = Path(__file__).parent.parent / "corpora" / "samples"
 USERS = ("", "ann@example.test", "bob@example.test")
@@ -137,13 +137,13 @@ class Trial:
         for raw, (label, user) in self.acknowledged.items():
             result = active.decide(raw, Envelope((user,))).result
             assert result.learned and result.verdict == label, "a correction is not in force"
-        kept = Kept(Database(active.config))
-        assert all(kept.label_of(raw) == label for raw, (label, _) in self.acknowledged.items()), (
-            "one is lost"
+        store_journal(database := Database(active.config))
+        for raw, (label, user) in self.acknowledged.items():
+            assert database.read(labels.label_of, id_of(raw), user) == label, "a correction is lost"
+        assert sorted(row["queue_id"] for row in database.read(history.search, Search(), None)) == sorted(
+            self.noted
         )
-        store_journal(kept.database)
-        assert sorted(row["queue_id"] for row in kept.verdicts(Search(), None)) == sorted(self.noted)
-        assert active.model.id in [version.id for version in kept.models()]
+        assert active.model.id in [version.id for version in database.read(models.listing)]
         with contextlib.closing(sqlite3.connect(Home(self.home).database)) as connection:
             assert connection.execute("PRAGMA quick_check").fetchall() == [("ok",)]
 

@@ -57,7 +57,7 @@ def measure(split, refit_after):
     totals = Counter(mail.label for mail in mails)
     with tempfile.TemporaryDirectory() as folder:
         trained = os.path.join(folder, "trained")
-        train_home(Database(load_config(home=trained)), read(split / "train"), lambda settings: settings)
+        train_home(Database(load_config(home=trained)), read(split / "train"))
         tallies = [
             replay(shutil.copytree(trained, os.path.join(folder, str(way))), mails, *way)
             for way in ((False, 0), (True, 0), (True, refit_after))

@@ -27,13 +27,13 @@ import spamfilter
 from spamfilter.config import load_config
 from spamfilter.files import write_atomically
 from spamfilter.filter.rules import BLOCK, Rule
+from spamfilter.home import history
 from spamfilter.home.database import Database
-from spamfilter.home.history import Search
-from spamfilter.home.kept import Kept
+from spamfilter.home.history import Search, store_journal
 from spamfilter.home.people import add_rules
-from spamfilter.home.recording import store_journal
 from spamfilter.model.model import STARTER_PATH, Model
-from spamfilter.sources.reader import Reader, ReadOptions
+from spamfilter.sources.item import ReadOptions
+from spamfilter.sources.reader import Reader
 from tests import wire
 from tests.conftest import SAMPLES
 from tests.running import serving
@@ -187,7 +187,7 @@ def report(soak, killed, replaced, maildir):
     missing = soak.acknowledged - stored
     print(f"webhook mail acknowledged: {len(soak.acknowledged):,}; missing: {len(missing)}")
     store_journal(soak.database)
-    recorded = len(Kept(soak.database).verdicts(Search(), None))
+    recorded = len(soak.database.read(history.search, Search(), None))
     print(f"verdicts in the history: {recorded:,}")
     print(
         "resident MB, by tenths of the run:",

@@ -51,7 +51,8 @@ def train(
     jobs: int | None = None,
 ) -> Model:
     """Fit and tune a model on whatever the `train` command reads. It touches no home."""
-    from spamfilter.sources.reader import Reader, ReadOptions
+    from spamfilter.sources.item import ReadOptions
+    from spamfilter.sources.reader import Reader
     from spamfilter.training.fit import fit, gather
 
     settings = settings or Settings()

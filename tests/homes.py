@@ -8,11 +8,11 @@ import tempfile
 from spamfilter.config import load_config
 from spamfilter.filter.decision import Envelope
 from spamfilter.filter.filter import Filter
-from spamfilter.home import activation, teaching
-from spamfilter.home.database import Database
-from spamfilter.home.kept import Kept
+from spamfilter.home import history, labels, models, people, schema, teaching
+from spamfilter.home.database import Database, read_state
 from spamfilter.home.retraining import train_home
 from spamfilter.labels import Label
+from spamfilter.mail.identity import id_of
 from spamfilter.sources.item import Mail
 
 OTHER = {Label.HAM: Label.SPAM, Label.SPAM: Label.HAM}
@@ -22,11 +22,11 @@ def database(home=None):
     return Database(load_config(home=home))
 
 
-class Admin(Kept):
-    """What a person can do to a home."""
+class Admin:
+    """What a person can do to a home, and see of it."""
 
-    def __new__(cls, home=None):
-        return super().__new__(cls, database(home))
+    def __init__(self, home=None):
+        self.database = database(home)
 
     def learn(self, raw, label, source="", user=""):
         return self.learn_many([Mail(source, raw, label)], user) > 0
@@ -34,14 +34,47 @@ class Admin(Kept):
     def learn_many(self, batch, user=""):
         return teaching.learn(self.database, batch, user)
 
+    def rollback(self, model_id=None):
+        return models.rollback(self.database, model_id)
+
+    def sync(self):
+        models.sync(self.database)
+
+    def in_force(self):
+        return self.database.read(labels.in_force)
+
+    def counts(self):
+        return self.in_force().counts
+
+    def mail(self):
+        """All that is stored, with the label that the model learns it under, if any."""
+        learned = self.in_force().learned
+        rows = self.database.read(lambda connection: connection.execute(schema.messages.select()).all())
+        return [
+            Mail(row.source, row.raw, learned[row.id].label if row.id in learned else None, row.id)
+            for row in rows
+        ]
+
     def labels(self):
         return {mail.id: mail.label for mail in self.mail()}
 
-    def rollback(self, model_id=None):
-        return activation.rollback(self.database, model_id)
+    def label_of(self, raw, user=""):
+        return self.database.read(labels.label_of, id_of(raw), user)
 
-    def sync(self):
-        activation.sync(self.database)
+    def corrections(self, user=None):
+        return self.database.read(labels.corrections, user)
+
+    def rules(self, user=None):
+        return self.database.read(people.find_rules, user)
+
+    def verdicts(self, wanted, limit):
+        return self.database.read(history.search, wanted, limit)
+
+    def models(self):
+        return self.database.read(models.listing)
+
+    def state(self):
+        return self.database.read(read_state)
 
 
 class Scoring(Filter):

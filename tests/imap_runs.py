@@ -70,4 +70,6 @@ def days_later(monkeypatch, module, days):
 
 
 def labels(*raws):
-    return [Admin().label_of(raw) for raw in raws]
+    """As the one user who has corrected anything would have them."""
+    user = next((each.user for each in Admin().corrections()), "")
+    return [Admin().label_of(raw, user) for raw in raws]

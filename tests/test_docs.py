@@ -17,6 +17,12 @@ PAGES = [
     ROOT / "corpora" / "README.md",
     *sorted((ROOT / "docs").glob("*.md")),
 ]
+# At the start of a line, of a pipe's stage or of a path, so that "chown spamfilter FILE" is none.
+COMMAND_LINE = re.compile(
+    r"(?:(?:^|[|;&] *|-u \S+ |=\S+ |/bin/)spamfilter|scripts/run) "
+    r"((?:models|rules|corrections) \w+|[a-z]+)((?: [^|#\n]*)?)",
+    re.M,
+)
 
 
 def blocks(page, language):
@@ -40,15 +46,13 @@ def test_every_command_is_documented_and_its_help_has_an_example():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_options_that_a_page_uses_exist(page):
+def test_the_commands_and_options_that_a_page_uses_exist(page):
     known = {" ".join(path): command for path, command in commands()}
     for block in blocks(page, "sh"):
-        for name, rest in re.findall(
-            r"(?:spamfilter|scripts/run) ((?:models|rules|corrections) \w+|[a-z]+)((?: [^|#\n]*)?)", block
-        ):
-            if name in known:
-                options = {option for parameter in known[name].params for option in parameter.opts}
-                assert set(re.findall(r"(?<= )--[a-z-]+", rest)) <= options, (name, rest)
+        for name, rest in re.findall(COMMAND_LINE, block):
+            assert name in known, f"there is no command {name!r}"
+            options = {option for parameter in known[name].params for option in parameter.opts}
+            assert set(re.findall(r"(?<= )--[a-z-]+", rest)) <= options, (name, rest)
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_my_mailbox(walk, tmp_path):
             f"imap://127.0.0.1:{dovecot.imap} --user {user.name}",
         )
         output = walk("my-mailbox.md", account, (" --watch", ""), SPAMFILTER_IMAP_PASSWORD=PASSWORD)
-    assert "X-Spamfilter-Verdict: " in output and Admin().counts() == (359, 121, 1)
+    assert "X-Spamfilter-Verdict: " in output and Admin().counts() == (359, 121)
 
 
 def test_server(walk, tmp_path):

@@ -29,5 +29,5 @@ def test_the_wheel_holds_every_file_of_the_package_and_runs_outside_the_checkout
             ["site/bin/spamfilter", *arguments], cwd=tmp_path, env=environment, text=True
         )
 
-    assert str(tmp_path / "site" / "spamfilter" / "scoring" / "starter.model") in run("status")
+    assert str(tmp_path / "site" / "spamfilter" / "model" / "starter.model") in run("status")
     assert "Ham lost" in run("train", SAMPLES)

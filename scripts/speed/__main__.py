@@ -26,7 +26,7 @@ from timing import row, seconds, started, time_and_memory
 from workloads import as_folder, as_mbox, files_in, renumbered, spliced
 
 import spamfilter
-from spamfilter.home.refreshing import start_refit
+from spamfilter.home.upkeep import start_refit
 from spamfilter.servers.intake import is_quick
 
 MESSAGES = 12_000

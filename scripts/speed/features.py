@@ -17,7 +17,7 @@ from spamfilter.filter import journal
 from spamfilter.filter.decision import Envelope
 from spamfilter.filter.filter import Filter
 from spamfilter.home.database import Database
-from spamfilter.home.recording import store_journal
+from spamfilter.home.history import store_journal
 from spamfilter.home.teaching import learn
 from spamfilter.labels import Label
 from spamfilter.servers.app import create_app

@@ -1,1 +1,1 @@
-"""The command line: one file for each command, loaded only when it is used."""
+"""The command line."""

@@ -29,7 +29,7 @@ class _Deferring(click.Command):
 @click.command("filter", cls=_Deferring)
 @click.option("--user", "users", metavar="ADDRESS", multiple=True, help="A recipient. May be repeated.")
 @gathered(flags_for("model", *AUTHENTICATION, "home"), (), dict)
-def command(users: tuple[str, ...], **flags: str | None) -> None:
+def filter_command(users: tuple[str, ...], **flags: str | None) -> None:
     """Copy a message from standard input to standard output, with verdict headers added.
 
     Exits with 0 whenever the whole message was written, unscanned if need be, and with 75 otherwise.

@@ -5,14 +5,12 @@ from typing import Any
 
 import click
 
-from spamfilter.cli import times
 from spamfilter.cli.options import config_options, json_option, user_option
-from spamfilter.cli.output import say, say_table, warn
+from spamfilter.cli.output import When, iso_time, local_time, say, say_table, since_option, warn
 from spamfilter.config import Config
 from spamfilter.home import history
 from spamfilter.home.database import Database
-from spamfilter.home.kept import Kept
-from spamfilter.home.recording import store_journal
+from spamfilter.home.history import store_journal
 from spamfilter.labels import Verdict
 
 _SHOWN = 100
@@ -25,14 +23,14 @@ _SHOWN = 100
 @click.option("--verdict", type=click.Choice([each.value for each in Verdict], case_sensitive=False))
 @click.option("--queue-id", metavar="ID", help="The mail server's id for the message.")
 @click.option("--message-id", metavar="ID")
-@times.since_option
-@click.option("--until", type=times.When(is_end=True), help="Up to this time.")
+@since_option
+@click.option("--until", type=When(is_end=True), help="Up to this time.")
 @click.option(
     "--limit", type=click.IntRange(1, 10**9), metavar="N", help=f"[default: {_SHOWN}; with --json, all]"
 )
 @json_option
 @config_options()
-def command(limit: int | None, as_json: bool, config: Config, **wanted: Any) -> None:
+def history_command(limit: int | None, as_json: bool, config: Config, **wanted: Any) -> None:
     """Show the verdicts that `serve` gave, newest first.
 
     \b
@@ -42,23 +40,13 @@ def command(limit: int | None, as_json: bool, config: Config, **wanted: Any) -> 
     """
     database, limit = Database(config), limit or (None if as_json else _SHOWN)
     store_journal(database)
-    rows = Kept(database).verdicts(history.Search(**wanted), limit)
+    rows = database.read(history.search, history.Search(**wanted), limit)
     if as_json:
         for row in rows:
-            click.echo(json.dumps(row | {"time": times.iso(row["time"])}))
+            click.echo(json.dumps(row | {"time": iso_time(row["time"])}))
     elif rows:
-        heading = (
-            "id",
-            "time",
-            "verdict",
-            "points",
-            "decided by",
-            "queue id",
-            "sender",
-            "recipients",
-            "subject",
-        )
-        say_table([heading, *map(_cells, rows)], "><<><<<<<")
+        heading = ("id", "time", "verdict", "points", "decided by", "queue id", "sender", "recipients")
+        say_table([(*heading, "subject"), *map(_cells, rows)], "><<><<<<<")
         if len(rows) == limit:
             warn(f"these are the newest {limit:,}; narrow the search, or raise --limit")
     else:
@@ -69,7 +57,7 @@ def _cells(row: dict[str, Any]) -> tuple[str, ...]:
     first, *others = row["recipients"] or ["-"]
     return (
         str(row["id"]),
-        times.shown(row["time"]),
+        local_time(row["time"]),
         "rejected" if row["rejected"] else row["verdict"],
         f"{row['points']:.1f}",
         row["decided_by"] + f" ({row['why']})" * bool(row["why"]),

@@ -14,12 +14,12 @@ from spamfilter.imap import runs
 from spamfilter.imap.connection import Login, parse_server, password_from
 
 
-@click.command()
+@click.command("imap")
 @click.argument("imap_server", metavar="[SERVER]", required=False)
 @config_options(
     *(name for name in DECLARED if name.startswith("imap_") and name != "imap_server"), *AUTHENTICATION
 )
-def command(config: Config) -> None:
+def imap_command(config: Config) -> None:
     """Learn from an IMAP account, and sort it if asked.
 
     The first run learns the inbox as ham and Junk as spam. Later runs learn from your moves between them.

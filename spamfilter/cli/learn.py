@@ -1,23 +1,27 @@
-"""spamfilter learn"""
+"""`spamfilter learn` and `spamfilter corrections`: making, listing and undoing corrections."""
 
+import json
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import click
 
-from spamfilter.cli.options import AUTHENTICATION, config_options, user_option
-from spamfilter.cli.output import say
+from spamfilter.cli.options import AUTHENTICATION, config_options, json_option, user_option
+from spamfilter.cli.output import iso_time, local_time, say, say_table, since_option
 from spamfilter.cli.reading import exit_if_unread, reading_options
 from spamfilter.config import Config
-from spamfilter.errors import SourceError
+from spamfilter.errors import SourceError, SpamFilterError
+from spamfilter.home import history, labels, teaching
 from spamfilter.home.database import Database
-from spamfilter.home.kept import Kept
-from spamfilter.home.teaching import learn
+from spamfilter.home.labels import Correction
+from spamfilter.home.retraining import refit
 from spamfilter.labels import Label
 from spamfilter.mail.identity import attached_messages
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
+
+_ids = click.argument("ids", metavar="[ID]...", nargs=-1, type=int)
 
 
 @click.command("learn")
@@ -39,7 +43,7 @@ from spamfilter.sources.reader import Reader
 @user_option
 @config_options(*AUTHENTICATION)
 @reading_options
-def command(
+def learn_command(
     sources: tuple[str, ...],
     spam: bool,
     ham: bool,
@@ -71,7 +75,7 @@ def command(
     mails = (
         reader.read_labelled((), paths if ham else (), paths if spam else ()) if label else reader.read(paths)
     )
-    judged = [Mail(f"history {entry}", Kept(database).judged_text(entry)) for entry in entries]
+    judged = [Mail(f"history {entry}", database.read(history.text_of, entry)) for entry in entries]
     mails, given = chain(judged, mails), 0
 
     def lessons() -> Iterator[Mail]:
@@ -80,7 +84,7 @@ def command(
             given += 1
             yield mail._replace(label=label)
 
-    changed = learn(database, lessons(), user)
+    changed = teaching.learn(database, lessons(), user)
     if not given and not reader.failures:
         raise SourceError("found no mail to learn")
     messages = f"{changed:,} message{'' if changed == 1 else 's'}"
@@ -102,3 +106,82 @@ def _attachments(mails: Iterable[Mail], reader: Reader) -> Iterator[Mail]:
             reader.failures.append(f"{mail.source}: no message is attached to it")
         for number, raw in enumerate(found, 1):
             yield Mail(f"{mail.source}, attachment {number}", raw)
+
+
+@click.group("corrections")
+def corrections_command() -> None:
+    """See who corrected what, or take corrections back.
+
+    \b
+    Example:
+      spamfilter corrections list --since 2h
+      spamfilter corrections undo --user ann@example.org --since 2h
+    """
+
+
+@corrections_command.command("list")
+@_ids
+@user_option
+@since_option
+@json_option
+@config_options()
+def list_corrections(
+    ids: tuple[int, ...], user: str, since: float | None, as_json: bool, config: Config
+) -> None:
+    """List everybody's corrections, or one user's, oldest first.
+
+    \b
+    Example:
+      spamfilter corrections list --user ann@example.org
+    """
+    database = Database(config)
+    rows = [database.read(teaching.described, each) for each in _chosen(database, ids, user or None, since)]
+    if as_json:
+        for row in rows:
+            click.echo(json.dumps(row | {"time": iso_time(row["time"]) if row["time"] else None}))
+    elif rows:
+        table = [("id", "time", "user", "via", "label", "sender", "subject")]
+        for row in rows:
+            when = local_time(row["time"]) if row["time"] else "unknown"
+            about = (row["user"] or "(site)", row["via"], row["label"], row["sender"], row["subject"][:60])
+            table.append((str(row["id"]), when, *about))
+        say_table(table, "><<<<<<")
+    else:
+        say("There are no such corrections.")
+
+
+@corrections_command.command()
+@_ids
+@user_option
+@since_option
+@config_options()
+def undo(ids: tuple[int, ...], user: str, since: float | None, config: Config) -> None:
+    """Take back these corrections, or a user's, or the site's since a time; and refit.
+
+    What held before each of them holds again.
+
+    \b
+    Example:
+      spamfilter corrections undo --user ann@example.org --since 10:15
+      spamfilter corrections undo 17 18
+    """
+    if not (ids or user or since is not None):
+        raise click.UsageError("say which: give ids, --user or --since")
+    database = Database(config)
+    if not (chosen := _chosen(database, ids, user if user or not ids else None, since)):
+        raise SpamFilterError(
+            f"{user or 'the site'} has no such corrections; see `spamfilter corrections list`"
+        )
+    teaching.undo(database, chosen)
+    say(f"Undid {len(chosen):,} correction{'s' * (len(chosen) > 1)}")
+    if outcome := refit(database, wait=True):
+        say(f"{outcome[0].upper()}{outcome[1:]}.")
+
+
+def _chosen(
+    database: Database, ids: tuple[int, ...], user: str | None, since: float | None
+) -> list[Correction]:
+    found = database.read(labels.corrections, user, since=since)
+    if missing := set(ids) - {each.id for each in found}:
+        raise SpamFilterError(f"there is no such correction with the id {min(missing)}")
+    return [each for each in found if not ids or each.id in ids]

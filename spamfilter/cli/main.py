@@ -10,11 +10,13 @@ import click
 from spamfilter.cli.output import EXIT_ERROR, warn
 from spamfilter.errors import SpamFilterError
 
-COMMANDS = (
-    "score", "filter", "train", "tune", "evaluate", "compare",
-    "learn", "corrections", "rules", "history", "status", "models", "export", "import", "erase",
-    "serve", "imap",
-)  # fmt: skip
+# Each command, and the module that has it as NAME_command. Only the one that is used is imported.
+COMMANDS = {
+    "score": "score", "filter": "filter", "train": "train", "tune": "train",
+    "evaluate": "measure", "compare": "measure", "learn": "learn", "corrections": "learn",
+    "rules": "rules", "history": "history", "status": "status", "models": "status",
+    "export": "backup", "import": "backup", "erase": "backup", "serve": "serve", "imap": "imap",
+}  # fmt: skip
 _EXIT_INTERRUPTED = 130
 _EXIT_BROKEN_PIPE = 141
 
@@ -27,8 +29,9 @@ class _LazyCommands(click.Group):
         if cmd_name not in COMMANDS:
             if cmd_name.startswith("-") or ctx.resilient_parsing:
                 return None
-            raise click.exceptions.NoSuchCommand(cmd_name, possibilities=COMMANDS, ctx=ctx)
-        command: click.Command = importlib.import_module(f"spamfilter.cli.{cmd_name}").command
+            raise click.exceptions.NoSuchCommand(cmd_name, possibilities=list(COMMANDS), ctx=ctx)
+        module = importlib.import_module(f"spamfilter.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
     def invoke(self, ctx: click.Context) -> object:

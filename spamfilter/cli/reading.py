@@ -7,7 +7,8 @@ import click
 
 from spamfilter.cli.options import gathered
 from spamfilter.cli.output import warn
-from spamfilter.sources.reader import Paths, Reader, ReadOptions
+from spamfilter.sources.item import ReadOptions
+from spamfilter.sources.reader import Paths, Reader
 
 EXIT_UNREAD = 3
 

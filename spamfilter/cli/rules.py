@@ -13,7 +13,6 @@ from spamfilter.errors import SpamFilterError
 from spamfilter.filter.rules import ALLOW, ALLOW_AUTHENTIC, BLOCK, Rule, pattern_of
 from spamfilter.home import people
 from spamfilter.home.database import Database
-from spamfilter.home.kept import Kept
 from spamfilter.home.rule_import import UnclearList, read_rules
 
 _patterns = click.argument(
@@ -26,7 +25,7 @@ _patterns = click.argument(
 
 
 @click.group("rules")
-def command() -> None:
+def rules_command() -> None:
     """Always let some senders through, or never.
 
     A PATTERN is an address, an @domain, or a glob with * and ?. It is matched with the address in From, and
@@ -39,7 +38,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@rules_command.command()
 @_patterns
 @click.option("--authenticated", is_flag=True, help="Only if DKIM, SPF or DMARC shows that it is from there.")
 @user_option
@@ -54,7 +53,7 @@ def allow(patterns: list[str], authenticated: bool, user: str, config: Config) -
     _add([Rule(user, pattern, ALLOW_AUTHENTIC if authenticated else ALLOW) for pattern in patterns], config)
 
 
-@command.command()
+@rules_command.command()
 @_patterns
 @user_option
 @config_options()
@@ -68,7 +67,7 @@ def block(patterns: list[str], user: str, config: Config) -> None:
     _add([Rule(user, pattern, BLOCK) for pattern in patterns], config)
 
 
-@command.command()
+@rules_command.command()
 @_patterns
 @user_option
 @config_options()
@@ -83,7 +82,7 @@ def remove(patterns: list[str], user: str, config: Config) -> None:
     say(f"Removed for {user or 'the site'}: {', '.join(patterns)}")
 
 
-@command.command("list")
+@rules_command.command("list")
 @user_option
 @json_option
 @config_options()
@@ -94,7 +93,7 @@ def list_rules(user: str, as_json: bool, config: Config) -> None:
     Example:
       spamfilter rules list --user ann@example.org
     """
-    found = sorted(Kept(Database(config)).rules(user or None))
+    found = sorted(Database(config).read(people.find_rules, user or None))
     if as_json:
         click.echo(
             "".join(json.dumps(r._asdict() | {"user": r.user or None}) + "\n" for r in found), nl=False
@@ -105,7 +104,7 @@ def list_rules(user: str, as_json: bool, config: Config) -> None:
         say("There are no rules.")
 
 
-@command.command("import")
+@rules_command.command("import")
 @click.argument("file", type=click.File("rb"))
 @click.option("--allow", "listed", flag_value=ALLOW, help="The file is a map or list of senders to allow.")
 @click.option("--block", "listed", flag_value=BLOCK, help="The file is a map or list of senders to block.")

@@ -42,7 +42,7 @@ STARTER_NOTE = (
 @user_option
 @config_options("model", *AUTHENTICATION)
 @reading_options
-def command(
+def score_command(
     sources: tuple[str, ...],
     texts: tuple[str, ...],
     explain: bool,

@@ -13,9 +13,9 @@ _SETTINGS = (
 )  # fmt: skip
 
 
-@click.command()
+@click.command("serve")
 @config_options(*_SETTINGS)
-def command(config: Config) -> None:
+def serve_command(config: Config) -> None:
     """Run the service that mail servers ask for verdicts.
 
     An ADDRESS is HOST:PORT or unix:PATH; with none, HTTP is served on 127.0.0.1:8783. New models and

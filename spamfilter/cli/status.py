@@ -1,4 +1,4 @@
-"""spamfilter status"""
+"""`spamfilter status` and `spamfilter models`: which model is active, and going back to another."""
 
 import json
 from typing import Any
@@ -6,15 +6,18 @@ from typing import Any
 import click
 
 from spamfilter.cli.options import AUTHENTICATION, config_options, json_option
-from spamfilter.cli.output import EXIT_ERROR, say, say_table, warn
+from spamfilter.cli.output import EXIT_ERROR, local_time, say, say_table, warn
 from spamfilter.config import DECLARED, SECRETS, Config
+from spamfilter.filter.filter import Filter
+from spamfilter.home import models
+from spamfilter.home.database import Database
 from spamfilter.home.status import Status
 
 
 @click.command("status")
 @config_options("model", *AUTHENTICATION)
 @json_option
-def command(config: Config, as_json: bool) -> None:
+def status_command(config: Config, as_json: bool) -> None:
     """Show the active model, what it rests on, what is lacking, and the config in force.
 
     Exits 2 if the home or its database has a fault.
@@ -56,15 +59,17 @@ def _show(found: Status) -> None:
     ]
     if home := found.home:
         rows += [("Home", home["folder"]), ("Database", home["database"])]
-        rows += [("Mail", "{ham:,} ham, {spam:,} spam".format(**home))]
+        mail = "{ham:,} ham, {spam:,} spam to fit on" + "; {set_aside:,} more set aside" * bool(
+            home["set_aside"]
+        )
+        corrections = "{corrections:,} in force, {corrections_since_fit:,} since the last fit"
+        corrections += "; {personal:,} hold only for their own users, and are not fitted" * bool(
+            home["personal"]
+        )
+        people = "{rules:,} rules, {correspondents:,} correspondents and sent messages"
         rows += [
-            (
-                "Corrections",
-                "{corrections:,} in force, {corrections_since_fit:,} since the last fit".format(**home),
-            )
-        ]
-        rows += [
-            ("People", "{rules:,} rules, {correspondents:,} correspondents and sent messages".format(**home))
+            (name, text.format(**home))
+            for name, text in (("Mail", mail), ("Corrections", corrections), ("People", people))
         ]
     say_table(rows, "<<")
     say()
@@ -74,10 +79,74 @@ def _show(found: Status) -> None:
         days = traffic["days"]
         say()
         say_table([list(days[0]), *([str(cell) for cell in day.values()] for day in days)], "<>>>>>")
-        say(
-            "Ham lost, going by rescues: {ham_lost:.2%}. Promised: at most {ham_lost_bound:.2%}.".format(
-                **traffic
-            )
-        )
+        lost, promised = traffic["ham_lost"], traffic["ham_lost_bound"]
+        say(f"Ham lost, going by rescues: {lost:.2%}. Promised: at most {promised:.2%}.")
     for line in found.lacking:
         say(f"Lacking: {line}")
+
+
+@click.group("models")
+def models_command() -> None:
+    """List the home's models, or go back to one.
+
+    \b
+    Example:
+      spamfilter models list
+      spamfilter models rollback
+    """
+
+
+@models_command.command("list")
+@config_options()
+@json_option
+def list_models(config: Config, as_json: bool) -> None:
+    """List the kept models, newest first. The active one is starred.
+
+    \b
+    Example:
+      spamfilter models list --json
+    """
+    versions = Database(config).read(models.listing)
+    if as_json:
+        for version in versions:
+            click.echo(json.dumps(version._asdict()))
+    elif not versions:
+        say("No model has been trained in this home yet.")
+    else:
+        rows = [("", "model", "made", "by", "classifier", "ham", "spam")]
+        for version in versions:
+            made = local_time(version.created)
+            about = (version.reason, version.classifier, f"{version.ham:,}", f"{version.spam:,}")
+            rows.append(("*" if version.active else "", version.id, made, *about))
+        say_table(rows, "<<<<<>>")
+
+
+@models_command.command()
+@click.argument("model_id", metavar="[MODEL]", required=False)
+@config_options()
+def rollback(model_id: str | None, config: Config) -> None:
+    """Go back to the model that the active one replaced.
+
+    MODEL names any kept model by its id, or "starter". Mail that only the active one learned is set aside.
+
+    \b
+    Example:
+      spamfilter models rollback
+    """
+    say(f"Model {models.rollback(Database(config), model_id).id} is now active.")
+
+
+@models_command.command()
+@config_options()
+def sync(config: Config) -> None:
+    """Copy the active model, corrections, rules and correspondents from the database.
+
+    A running server does this by itself. Use it from cron on a host that shares a database but runs no
+    server, or to replace a damaged file.
+
+    \b
+    Example:
+      SPAMFILTER_DATABASE=postgresql://spamfilter@db/spamfilter spamfilter models sync
+    """
+    models.sync(Database(config))
+    say(f"Model {Filter(config).model.id} is active.")

@@ -1,26 +1,33 @@
-"""`spamfilter train`: fit, tune and say what to expect."""
+"""`spamfilter train` and `spamfilter tune`: make a model or move its thresholds, and say what to expect."""
 
 import os
 import sys
 from collections.abc import Iterator
 
 import click
+import numpy as np
 
 from spamfilter.cli.options import config_options, jobs_option, require_writable_folder
 from spamfilter.cli.output import say, show_progress
 from spamfilter.cli.reading import LabelledCommand, exit_if_unread, labelled_sources
-from spamfilter.cli.settings import Amend, settings_options
-from spamfilter.cli.summary import say_forecast, say_what_was_read
+from spamfilter.cli.settings import Amend, settings_options, target_options
 from spamfilter.config import Config
-from spamfilter.errors import SourceError
+from spamfilter.errors import SourceError, TrainingError
+from spamfilter.filter.filter import Filter
+from spamfilter.home import models
+from spamfilter.home.database import Database
 from spamfilter.model.container import MAGIC
+from spamfilter.model.model import Model
 from spamfilter.model.settings import Settings
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
-from spamfilter.training.corpus import Corpus
+from spamfilter.training.corpus import Corpus, collect
 from spamfilter.training.fit import fit, gather
-from spamfilter.training.giveaways import giveaways
-from spamfilter.training.vetting import not_swapped
+from spamfilter.training.forecast import describe, holding_up
+from spamfilter.training.threshold import retune
+from spamfilter.training.vetting import check_labels, giveaways
+
+_NAMED_CONFLICTS = 10
 
 
 def _check_model_path(_context: click.Context, _parameter: click.Parameter, path: str | None) -> str | None:
@@ -71,7 +78,7 @@ def _learn_correspondents(sources: tuple[str, ...], config: Config) -> None:
 @click.option("--force", is_flag=True, help="Take the new model even if it fails vetting.")
 @jobs_option
 @config_options()
-def command(
+def train_command(
     reader: Reader,
     mails: Iterator[Mail] | None,
     settings: Amend,
@@ -110,8 +117,10 @@ def command(
             from spamfilter.home.database import Database
             from spamfilter.home.retraining import train_home  # a model file needs no database layer
 
-            model, corpus, path, notes = train_home(
-                Database(config),
+            database = Database(config)
+            path = database.home.model
+            model, corpus, notes = train_home(
+                database,
                 mails,
                 settings,
                 force=force,
@@ -128,7 +137,7 @@ def command(
             corpus = gather(mails, chosen, jobs, show_progress)
             before_fit(corpus)
             if not force:
-                not_swapped(corpus)
+                check_labels(corpus)
             model = fit(corpus, chosen, jobs, show_progress)
             model.save(path)
     finally:
@@ -139,3 +148,77 @@ def command(
     for note in notes:
         say(note)
     exit_if_unread(reader)
+
+
+@click.command("tune", cls=LabelledCommand)
+@labelled_sources
+@target_options
+@jobs_option
+@config_options("model")
+def tune_command(
+    reader: Reader,
+    mails: Iterator[Mail] | None,
+    settings: Amend,
+    jobs: int | None,
+    config: Config,
+) -> None:
+    """Move a model's thresholds without fitting it again.
+
+    Uses the held-out margins that the model keeps, or fresh labelled mail if you name some.
+
+    \b
+    Example:
+      spamfilter tune --max-ham-loss 0.5%
+      spamfilter tune --ham new/inbox --spam new/junk
+    """
+    database = Database(config)
+    if not config.model:
+        models.sync(database)
+    model = untuned = Filter(config).model
+    target, corpus = settings(model.settings).target, None
+    if mails is not None:
+        corpus = collect(mails, model.features, jobs, show_progress)
+        say_what_was_read(reader, corpus)
+        seen = np.isin(corpus.ids, model.fitted_on)
+        if seen.any():
+            say(f"The model was fitted on {seen.sum():,} of these. They would flatter it, and are left out.")
+        corpus = corpus.subset(~seen)
+        model = retune(model, target, corpus)
+    elif model.is_starter:
+        raise TrainingError("the starter model can be tuned only on your own mail: give --ham and --spam")
+    else:
+        model = retune(model, target)
+    if config.model:
+        model.save(config.model)
+    else:
+        models.activate_tuned(database, untuned, model)
+    say_forecast(model, config.model or database.home.model, corpus)
+    exit_if_unread(reader)
+
+
+def say_what_was_read(reader: Reader, corpus: Corpus) -> None:
+    show_progress()
+    for line in reader.summary():
+        say(line)
+    for failure in reader.failures:
+        say(f"Could not read {failure}")
+    if corpus.duplicates:
+        say(f"Duplicates, counted once: {corpus.duplicates:,}")
+    if corpus.conflicts:
+        say(f"Labelled both ham and spam, so left out: {len(corpus.conflicts):,}")
+        for conflict in corpus.conflicts[:_NAMED_CONFLICTS]:
+            say(f"  {conflict}")
+    spam = int(corpus.is_spam.sum())
+    say(f"Using {len(corpus) - spam:,} ham and {spam:,} spam.")
+
+
+def say_forecast(model: Model, path: str, corpus: Corpus | None) -> None:
+    """`corpus` is the mail behind the model's held-out margins, if it is at hand."""
+    say(f"Model {model.id} ({model.settings.classifier}) is in {path}")
+    if corpus and (rows := holding_up(model)):
+        say("This ham scores most like spam, and holds the threshold up. Is it labelled right?")
+        for row in rows:
+            say(f"  {model.points(model.held_out.margins[row]):4.1f}  {corpus.sources[row]}")
+    say()
+    for line in describe(model):
+        say(line)

@@ -18,25 +18,24 @@ from spamfilter.filter.files import Home, HomeError
 from spamfilter.model.likeness import SKETCH_SIZE
 from spamfilter.model.recipe import RECIPE
 
-OPENING_PAIRS = 16
 _FIRST_RECORD = np.dtype(
     [
         ("revision", "<u8"),
         ("id", "<u8"),
-        ("sender", "<u4"),
-        ("links", "<u4"),
+        ("sender", "<u4"),  # the key of its domain
+        ("links", "<u4"),  # the key of its link hosts and attachment types
         ("is_spam", "?"),
-        ("covers_copies", "?"),
+        ("covers_copies", "?"),  # false once a rollback has set the message aside
         ("sketch", "<u2", SKETCH_SIZE),
-        ("opening", "<u2", OPENING_PAIRS),
+        ("unused", "<u2", 16),
     ]
 )
 _PEOPLE = [
     ("user", "<u8"),
     ("is_owners", "?"),  # the home is that user's own, so it also holds where no user is named
-    ("author", "<u8"),
+    ("author", "<u8"),  # the key of its address
     ("origin", "u1"),
-    ("leaned", "?"),  # the model then leaned towards spam
+    ("leaned", "?"),  # whether the model leaned towards spam when the correction was made
 ]
 RECORD = np.dtype(_FIRST_RECORD.descr + _PEOPLE)
 Records = NDArray[np.void]

@@ -1,19 +1,33 @@
-"""Mail from someone whom the user has written to, or that answers their message, is not spam."""
+"""Whom each user has written to, and which messages they have sent. Only hashes are kept."""
 
 import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from spamfilter.filter.case import Case
-from spamfilter.labels import Verdict
+from spamfilter.config import DAY, Config
+from spamfilter.filter.decision import Case
 from spamfilter.model.container import Arrays
-from spamfilter.model.result import Restraint, Result, Stage
+from spamfilter.model.overrules import Overrule
 from spamfilter.patterns import lazy_pattern
 from spamfilter.users import key_of, user_of
 
+if TYPE_CHECKING:
+    from spamfilter.mail.sent import Sent
+
+_REPLY_DAYS = 60
 _MESSAGE_ID = lazy_pattern(r"<[^<>\s]++>")
 _MOST_REFERENCES = 20
 
 
-def message_ids(header: str) -> list[str]:
+def entries_for(sent: "Sent", config: Config) -> list[tuple[int, int, int]]:
+    """The key of each addressee and of the Message-ID, with the user's key and when it expires."""
+    days = dict.fromkeys(sent.addressees, config.correspondent_days)
+    days |= dict.fromkeys(_message_ids(sent.message_id)[:1], min(config.correspondent_days, _REPLY_DAYS))
+    now = int(time.time())
+    return [(key_of(name), key_of(sent.user), now + count * DAY) for name, count in days.items() if count]
+
+
+def _message_ids(header: str) -> list[str]:
     return _MESSAGE_ID.findall(header)[-_MOST_REFERENCES:]
 
 
@@ -21,19 +35,15 @@ class Correspondents:
     def __init__(self, arrays: Arrays) -> None:
         self._keys, self._users, self._expiries = (arrays[name] for name in ("keys", "users", "expiries"))
 
-    def spared(self, result: Result, case: Case, user: str) -> Result:
-        """It is only `unsure`, since a friend's account can be taken over."""
-        if result.verdict is not Verdict.SPAM:
-            return result
+    def overrules(self, user: str, case: Case) -> Iterator[Overrule]:
         headers = case.message.headers
-        answered = message_ids(f"{headers.get('references', '')} {headers.get('in-reply-to', '')}")
-        for why, names in (
-            (Restraint.CORRESPONDENT, [user_of(case.message.author)]),
-            (Restraint.REPLY, answered),
+        answered = _message_ids(f"{headers.get('references', '')} {headers.get('in-reply-to', '')}")
+        for row, names in (
+            (Overrule.CORRESPONDENT, [user_of(case.message.author)]),
+            (Overrule.REPLY, answered),
         ):
             if any(self._knows(user, name) for name in names) and not case.is_forged:
-                return result.restrained(Verdict.UNSURE, why)._replace(decided_by=Stage.CORRESPONDENT)
-        return result
+                yield row
 
     def _knows(self, user: str, name: str) -> bool:
         """Mail for no known user may be for any of them."""

@@ -1,11 +1,13 @@
-"""Where the home is, and the plain files in it that scoring reads."""
+"""Where the home is, and the plain files in it that scoring reads. They are copies of its database."""
 
 import contextlib
 import os
 import stat
+from collections.abc import Iterator
 
-from spamfilter.errors import SpamFilterError
+from spamfilter.errors import ModelError, SpamFilterError
 from spamfilter.files import locked, write_atomically
+from spamfilter.model import container
 
 _WRITTEN = ".expected"
 
@@ -15,7 +17,7 @@ class HomeError(SpamFilterError):
 
 
 class Home:
-    """The database is the record; scoring reads copies. Naming a home creates nothing."""
+    """Naming a home creates nothing."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -60,8 +62,32 @@ class Home:
         if path != self.model:
             self.touch(path + _WRITTEN)
 
-    def publishing(self) -> contextlib.AbstractContextManager[bool]:
-        return locked(self.folder, wait=True)
+    def read_index(self, path: str) -> tuple[int, container.Arrays]:
+        """The rules or the correspondents, with their table's version: 0 if there never were any."""
+        try:
+            with open(path, "rb") as file:
+                header, arrays = container.unpack(file.read())
+            return header["version"], arrays
+        except FileNotFoundError:
+            if not self.expects(path):
+                return 0, {}
+        except OSError as error:
+            raise HomeError(f"cannot read {path}: {error.strerror}") from error
+        except (ModelError, KeyError):
+            pass
+        raise HomeError(f"{path} is missing or damaged; `spamfilter models sync` writes it again")
+
+    @contextlib.contextmanager
+    def publishing(self, path: str) -> Iterator[None]:
+        """The only right to copy from the database to the files."""
+        try:
+            with locked(self.folder, wait=True):
+                yield
+        except OSError as error:
+            raise HomeError(
+                f"cannot bring {path} up to date: {error.strerror}. "
+                "The database has the change; `spamfilter models sync` finishes it"
+            ) from error
 
     def lock(self, name: str, wait: bool) -> contextlib.AbstractContextManager[bool]:
         """The right to do the work called `name`. Yields whether it was had."""

@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spamfilter.errors import SpamFilterError
+from spamfilter.filter.decision import Case
+from spamfilter.mail.authentication import Origin
 from spamfilter.model.container import Arrays
 from spamfilter.patterns import lazy_pattern
 from spamfilter.users import LONGEST_ADDRESS, as_on_the_wire, key_of, user_of
@@ -93,8 +95,22 @@ class Rules:
         self._keys, self._starts = self._keys.cast("Q"), self._starts.cast("I")
         self._windows = set(self._keys[: bisect_left(self._keys, _HASHED)])
 
+    def applying(self, case: Case) -> list[Rule]:
+        """Every user's and the site's, strongest first."""
+        author, sender = case.message.author, as_on_the_wire((case.envelope.sender or "").lower())
+        found = [
+            (True, rule) for rule in self.matching(author[-LONGEST_ADDRESS:]) if author and _holds(rule, case)
+        ]
+        # The envelope's sender can only be blocked, since nothing shows whether it is forged.
+        if "@" in sender and sender != author:
+            found += (
+                (False, rule) for rule in self.matching(sender[-LONGEST_ADDRESS:]) if rule.action == BLOCK
+            )
+        found.sort(key=lambda each: (bool(each[1].user), each[0], each[1].precedence), reverse=True)
+        return [rule for _, rule in found]
+
     def matching(self, address: str) -> Iterator[Rule]:
-        """Every user's and the site's. A rule for an address also matches it with a +tag."""
+        """A rule for an address also matches it with a +tag."""
         for name in {address, address[address.rfind("@") :], user_of(address) if "+" in address else address}:
             yield from (rule for rule in self._under(key_of(name) | _HASHED) if rule.pattern == name)
         if self._windows:
@@ -106,6 +122,12 @@ class Rules:
         while row < len(self._keys) and self._keys[row] == key:
             yield Rule(*str(self._text[self._starts[row] : self._starts[row + 1]], "utf-8").split(" "))
             row += 1
+
+
+def _holds(rule: Rule, case: Case) -> bool:
+    if rule.action == BLOCK:
+        return True
+    return not case.is_forged if rule.action == ALLOW else case.origin is Origin.AUTHENTIC
 
 
 def _windows(text: str) -> list[int]:

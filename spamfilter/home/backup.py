@@ -8,6 +8,7 @@ import gzip
 import itertools
 import json
 import zlib
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 import sqlalchemy as sa
@@ -15,11 +16,12 @@ import sqlalchemy as sa
 from spamfilter.filter.files import HomeError
 from spamfilter.home import schema
 from spamfilter.home.database import Database, set_state
+from spamfilter.labels import Basis
 
 NAME = "home.backup"
 _MAGIC = b"spamfilter home\0"
 # Rows are numbered anew, so that PostgreSQL's sequences follow, and the next fit makes the vectors.
-_LEFT_OUT = {"messages": ("position", "vector"), "history": ("id",)}
+_LEFT_OUT = {"messages": ("position", "vector"), "labels": ("position",), "history": ("id",)}
 _ROWS_AT_ONCE = {"models": 1}
 
 
@@ -47,14 +49,36 @@ def restore(database: Database, path: str) -> str:
                 if str(header["schema"]) > schema.REVISION:
                     raise HomeError(f"{path} is from a later release; upgrade spamfilter")
                 _make_room(connection, database.name)
-                for name, entries in itertools.groupby(map(json.loads, lines), lambda entry: entry[0]):
+                rows = (
+                    _in_todays_tables(map(json.loads, lines))
+                    if header["schema"] < "0004"
+                    else map(json.loads, lines)
+                )
+                for name, entries in itertools.groupby(rows, lambda entry: entry[0]):
                     table = schema.metadata.tables[name]
-                    while rows := list(itertools.islice(entries, _ROWS_AT_ONCE.get(name, 200))):
-                        connection.execute(table.insert(), [_row(table, row) for _, row in rows])
+                    while some := list(itertools.islice(entries, _ROWS_AT_ONCE.get(name, 200))):
+                        connection.execute(table.insert(), [_row(table, row) for _, row in some])
                 set_state(connection, epoch=schema.new_epoch())
                 return str(header["config"])
         except (EOFError, gzip.BadGzipFile, zlib.error, ValueError, LookupError):
             raise HomeError(f"{path} is damaged, and nothing was imported") from None
+
+
+def _in_todays_tables(entries: Iterable[list[Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Before schema 0004, corrections had a table of their own, and other labels were columns of the mail."""
+    filed = []
+    for name, row in entries:
+        if name == "corrections":
+            yield "labels", row | {"message": row["message"] + schema.ID_OFFSET, "basis": Basis.STATED}
+        elif name == "messages":
+            id, is_spam = row["id"] + schema.ID_OFFSET, row["trained_as_spam"]
+            yield name, {"id": id, "source": row["source"], "raw": row["raw"]}
+            if is_spam is not None:
+                label = {"message": id, "is_spam": is_spam, "user": row["owner"], "time": row["added"]}
+                filed.append(("labels", label | {"basis": Basis.FILED}))
+        else:
+            yield name, row
+    yield from filed
 
 
 def _make_room(connection: sa.Connection, name: str) -> None:

@@ -1,18 +1,21 @@
-"""The connection to SQLite in the home, or to the PostgreSQL database of the config."""
+"""The connection to SQLite in the home, or to the PostgreSQL database of the config; its state and notes."""
 
 import contextlib
 import os
+import sqlite3
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
 from spamfilter.config import Config
+from spamfilter.files import locked
 from spamfilter.filter import corrections_file
 from spamfilter.filter.files import Home, HomeError, file_version
-from spamfilter.home import notes, schema
+from spamfilter.home import schema
 from spamfilter.model.recipe import RECIPE
 
 URL_VARIABLE = "SPAMFILTER_DATABASE"
@@ -23,6 +26,7 @@ _SQLITE_PRAGMAS = ("synchronous=FULL", "secure_delete=ON", f"journal_size_limit=
 # A host that has vanished must not hang a command, or keep the refit lock, for TCP's default of hours.
 _POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 _SCHEMA_LOCK, _REFIT_LOCK = 0x5350414D01, 0x5350414D02
+_Asked = ParamSpec("_Asked")
 _Found = TypeVar("_Found")
 
 
@@ -45,8 +49,28 @@ def set_state(connection: sa.Connection, **values: object) -> None:
     connection.execute(schema.state.update().values(values))
 
 
+def read_notes(connection: sa.Connection, scope: str) -> dict[str, str]:
+    """Notes are small facts by scope and key, such as how far a mailbox has been read."""
+    return {row.key: row.value for row in connection.execute(schema.notes.select().filter_by(scope=scope))}
+
+
+def save_notes(connection: sa.Connection, scope: str, changes: Mapping[str, str | None]) -> None:
+    """A value of None deletes its key."""
+    notes = schema.notes
+    if rows := [{"scope": scope, "key": key, "value": value} for key, value in changes.items()]:
+        same_key = (notes.c.scope == sa.bindparam("scope")) & (notes.c.key == sa.bindparam("key"))
+        connection.execute(notes.delete().where(same_key), rows)
+    if kept := [row for row in rows if row["value"] is not None]:
+        connection.execute(notes.insert(), kept)
+
+
+def features_version(connection: sa.Connection) -> int:
+    """The version under which the corrections' fingerprints were taken. The first release noted none."""
+    return int(read_notes(connection, "home").get("features", 1))
+
+
 class Database:
-    """Connects, and creates what is missing, on first use. Safe between threads, but not across a fork."""
+    """Only writing creates or upgrades it. Safe between threads, but not across a fork."""
 
     def __init__(self, config: Config, may_be_new: bool = False) -> None:
         self._may_be_new = may_be_new
@@ -59,47 +83,60 @@ class Database:
             if url
             else home.database
         )
-        self._ready = False
+        self._is_current = self._ready = False
         weakref.finalize(self, self._engine.dispose)
 
-    def exists(self) -> bool:
-        """Whether it can be read without creating anything."""
-        if self._ready:
-            return True
+    def revision(self) -> str | None:
+        """That of its schema, or None if nothing has been written yet."""
+        if self._is_current:
+            return schema.REVISION
         if not self.is_shared:
             self._refuse_a_second_record()
-        if found := self.is_shared or file_version(self.home.database) is not None:
-            with self._connect() as connection:
-                found = _revision(connection) is not None
+        found = None
+        if self.is_shared or file_version(self.home.database):
+            with self._connect(self._engine) as connection:
+                found = _revision(connection)
         if not found:
             self._refuse_to_start_again()
+        self._is_current = found == schema.REVISION
         return found
 
-    def read(self, query: Callable[[sa.Connection], _Found], if_no_home: _Found) -> _Found:
-        if not self.exists():
-            return if_no_home
+    def read(
+        self,
+        query: Callable[Concatenate[sa.Connection, _Asked], _Found],
+        *args: _Asked.args,
+        **kwargs: _Asked.kwargs,
+    ) -> _Found:
         with self.reading() as connection:
-            return query(connection)
+            return query(connection, *args, **kwargs)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        self._prepare()
-        with self._connect() as connection:
-            yield connection
+        """A database that is missing reads as an empty one, and an older one as it will be when upgraded."""
+        revision = self.revision()
+        if revision == schema.REVISION or (revision and self.is_shared):
+            with self._connect(self._engine) as connection:
+                if revision != schema.REVISION:
+                    _bring_up_to_date(connection)  # and it is rolled back at the end
+                yield connection
+        else:
+            with self._connect(self._stand_in) as connection:
+                yield connection
 
     @contextlib.contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
         """Every query sees the database as the first did, while writers go on."""
         with self.reading() as connection:
-            if self.is_shared:
+            if self.is_shared and not connection.in_transaction():
                 connection.execution_options(isolation_level="REPEATABLE READ")
-            else:
+            elif not self.is_shared:
                 connection.exec_driver_sql("BEGIN")
             yield connection
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, durable once the block ends. No other writer runs meanwhile."""
+        self.prepare()
         with self.reading() as connection:
             set_state(connection, revision=schema.state.c.revision)
             yield connection
@@ -108,12 +145,12 @@ class Database:
     @contextlib.contextmanager
     def refitting(self, wait: bool) -> Iterator[bool]:
         """Yields whether this process now has the only right to refit, on any host. A crash frees it."""
-        self._prepare()
+        self.prepare()
         if not self.is_shared:
             with self.home.lock("refit", wait) as held:
                 yield held
             return
-        with self._connect() as connection:
+        with self._connect(self._engine) as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT")
             # The lock belongs to the session, which must end with this block and not return to the pool.
             connection.detach()
@@ -124,38 +161,52 @@ class Database:
         """Leave no copy of deleted rows in the database's files. In PostgreSQL, `thorough` stops readers."""
         with self.reading() as connection:
             if self.is_shared:
-                what = "FULL messages, corrections, history, rules, models" if thorough else "messages"
+                what = "FULL messages, labels, history, rules, models" if thorough else "messages"
                 connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"VACUUM {what}")
             elif connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 raise HomeError(
                     f"{self.name} is busy, and its log may still hold what was deleted; run this again"
                 )
 
+    def prepare(self) -> None:
+        """Create or upgrade it, if need be."""
+        if self._ready:
+            return
+        self.home.create()
+        with locked(self.home.folder, wait=True):
+            if not self.revision():
+                if not os.path.exists(self.home.corrections):
+                    corrections_file.rewrite(self.home, 0, RECIPE.version, b"")
+                if not self.is_shared:
+                    self.home.touch(self.home.database)
+            with self._connect(self._engine) as connection:
+                if _revision(connection) != schema.REVISION:
+                    self._migrate(connection)
+            if self.is_shared and self.home.is_writable:
+                self.home.touch(self.home.shared_mark)
+        self._is_current = self._ready = True
+
     @contextlib.contextmanager
-    def _connect(self) -> Iterator[sa.Connection]:
+    def _connect(self, engine: sa.Engine) -> Iterator[sa.Connection]:
         try:
-            with self._engine.connect() as connection:
+            with engine.connect() as connection:
                 yield connection
         except sa.exc.DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
             raise HomeError(f"cannot use the database {self.name}: {cause}") from None
 
-    def _prepare(self) -> None:
-        if self._ready:
-            return
-        self.home.create()
-        with self.home.publishing():
-            if not self.exists():
-                if not os.path.exists(self.home.corrections):
-                    corrections_file.rewrite(self.home, 0, RECIPE.version, b"")
-                if not self.is_shared:
-                    self.home.touch(self.home.database)
-            with self._connect() as connection:
-                if _revision(connection) != schema.REVISION:
-                    self._migrate(connection)
-            if self.is_shared and self.home.is_writable:
-                self.home.touch(self.home.shared_mark)
-        self._ready = True
+    @cached_property
+    def _stand_in(self) -> sa.Engine:
+        """An up-to-date copy in a temporary file, which SQLite leaves nameless."""
+        copy = sqlite3.connect("", check_same_thread=False)
+        if self.revision():
+            with self._connect(self._engine) as connection:
+                connection.connection.backup(copy)
+        engine = _sqlite_engine("sqlite://", creator=lambda: copy, poolclass=sa.StaticPool)
+        with self._connect(engine) as connection:
+            _bring_up_to_date(connection)
+            connection.commit()
+        return engine
 
     def _migrate(self, connection: sa.Connection) -> None:
         if not (self.is_shared or self.home.is_writable):
@@ -167,13 +218,8 @@ class Database:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             # The driver would run each CREATE in a transaction of its own.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-        if sa.inspect(connection).has_table(schema.version.name):
-            from spamfilter.home.migrations.upgrade import upgrade
-
-            upgrade(connection)
-        else:
-            schema.create(connection)
-            notes.set_features_version(connection, RECIPE.version)
+        _bring_up_to_date(connection)
+        set_state(connection, epoch=schema.new_epoch())
         connection.commit()
 
     def _refuse_a_second_record(self) -> None:
@@ -208,17 +254,26 @@ def _revision(connection: sa.Connection) -> str | None:
     return connection.scalar(sa.select(schema.version))
 
 
+def _bring_up_to_date(connection: sa.Connection) -> None:
+    if _revision(connection):
+        from spamfilter.home.migrations import upgrade
+
+        upgrade(connection)
+    else:
+        schema.create(connection)
+        save_notes(connection, "home", {"features": str(RECIPE.version)})
+
+
 def _sqlite(home: Home) -> sa.Engine:
     url = sa.URL.create("sqlite", database=home.database)
     # Even a reader of a write-ahead log makes files, unless it is told that nobody is writing.
     if os.path.exists(home.database) and not (home.is_writable or os.path.exists(f"{home.database}-wal")):
         url = url.set(database=Path(home.database).as_uri(), query={"immutable": "1", "uri": "true"})
-    engine = sa.create_engine(
-        url,
-        connect_args={"timeout": _SQLITE_WAIT_SECONDS},
-        hide_parameters=True,
-        max_overflow=-1,
-    )
+    return _sqlite_engine(url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, max_overflow=-1)
+
+
+def _sqlite_engine(url: sa.URL | str, **options: Any) -> sa.Engine:
+    engine = sa.create_engine(url, hide_parameters=True, **options)
 
     @sa.event.listens_for(engine, "connect")
     def set_pragmas(connection: Any, _: object) -> None:

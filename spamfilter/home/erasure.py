@@ -1,4 +1,4 @@
-"""Deleting every row that is from or about one user."""
+"""Erasing a user from a home: its database, its files, and the models that learned from their mail."""
 
 import contextlib
 import re
@@ -6,12 +6,18 @@ from collections import Counter
 
 import sqlalchemy as sa
 
-from spamfilter.home import corrections, correspondents, messages, rules, schema, set_aside
-from spamfilter.home.messages import ID_OFFSET
+from spamfilter.errors import TrainingError
+from spamfilter.home import labels, models, people, schema
+from spamfilter.home.database import Database, read_notes, read_state, save_notes
+from spamfilter.home.history import store_journal
+from spamfilter.home.retraining import train_home
+from spamfilter.home.teaching import note_withdrawal
 from spamfilter.mail.headers import normalised, read_head
 from spamfilter.mail.parse import parse
 from spamfilter.users import key_of, user_of
 
+# The models still to be deleted are noted with the erasure, so that a second run can finish a first.
+_SCOPE = "models to erase"
 _NOBODY = "erased@erased.invalid"
 _TEXTS = ("sender", "envelope_sender", "subject", "message_id", "why")  # of a verdict
 _SENDERS_FIELD = re.compile(
@@ -20,15 +26,42 @@ _SENDERS_FIELD = re.compile(
 )
 
 
-def erase(connection: sa.Connection, user: str) -> tuple[Counter[str], set[int]]:
+def erase_user(database: Database, user: str) -> Counter[str]:
+    store_journal(database)
+    if not database.revision():
+        return Counter()
+    with database.refitting(wait=True), database.writing() as connection:
+        gone, mail = _erase_rows(connection, user)
+        if mail:
+            note_withdrawal(connection)
+        for version in models.listing(connection):
+            if mail.intersection(models.kept_baseline(connection, version.id).ids.tolist()):
+                save_notes(connection, _SCOPE, {version.id: ""})
+        tainted, active = read_notes(connection, _SCOPE), read_state(connection).active
+    models.sync(database)
+    if active in tainted:
+        try:
+            train_home(database, force=True, reason="erase")
+        except TrainingError:
+            with database.writing() as connection:
+                models.activate_starter(connection)
+            models.sync(database)
+    with database.writing() as connection:
+        gone["models"] = models.delete(connection, tainted.keys() - {read_state(connection).active})
+        save_notes(connection, _SCOPE, dict.fromkeys(tainted))
+    database.erase_deleted(thorough=True)
+    return gone
+
+
+def _erase_rows(connection: sa.Connection, user: str) -> tuple[Counter[str], set[int]]:
     """How many of each kind of thing went, and the ids of the mail that models may have learned of them."""
     mention = _Mention(user)
-    theirs = corrections.find(connection, user)
-    corrections.remove(connection, theirs)
-    mail = _erase_mail(connection, user, mention) | {each.message for each in theirs}
-    set_aside.take_back(connection, mail)
-    old_rules = [rule for rule in rules.listing(connection) if user in (rule.user, user_of(rule.pattern))]
-    rules.remove(connection, old_rules)
+    theirs = labels.remove(connection, schema.labels.c.user == user, schema.labels.c.id.is_not(None))
+    mail = _erase_mail(connection, user, mention) | set(theirs)
+    labels.take_back(connection, mail)
+    old_rules = [rule for rule in people.find_rules(connection) if user in (rule.user, user_of(rule.pattern))]
+    people.delete_rules(connection, old_rules)
+    keys = (schema.correspondents.c.user, schema.correspondents.c.key)
     notes = schema.notes.c
     accounts = sa.select(notes.scope).where(notes.key == "user", notes.value == str(key_of(user)))
     connection.execute(schema.notes.delete().where(notes.scope.in_(accounts)))
@@ -36,7 +69,9 @@ def erase(connection: sa.Connection, user: str) -> tuple[Counter[str], set[int]]
         "messages": len(mail),
         "corrections": len(theirs),
         "rules": len(old_rules),
-        "correspondents": correspondents.erase(connection, key_of(user)),
+        "correspondents": people.delete_correspondents(
+            connection, sa.literal(key_of(user), sa.BigInteger).in_(keys)
+        ),
         "verdicts": _erase_history(connection, user, mention),
     }
     return Counter(gone), mail
@@ -76,22 +111,22 @@ class _Mention:
 
 def _erase_mail(connection: sa.Connection, user: str, mention: _Mention) -> set[int]:
     """What another user corrected stays for them, unless this user wrote it or cannot be taken out of it."""
-    table = schema.messages
-    query = sa.select(table.c.id, table.c.owner, table.c.source, table.c.raw).execution_options(yield_per=200)
-    ids = {
-        row.id + ID_OFFSET
-        for row in connection.execute(query)
-        if row.owner == user or mention.is_in_mail(row.raw) or mention.is_in(row.source)
-    }
-    for mail in filter(None, (messages.get(connection, short_id) for short_id in ids)):
-        is_needed = any(each.user for each in corrections.find(connection, message=mail.id))
+    table, columns = schema.messages, schema.labels.c
+    rows = connection.execute(
+        sa.select(table.c.id, table.c.source, table.c.raw).execution_options(yield_per=200)
+    )
+    ids = {row.id for row in rows if mention.is_in_mail(row.raw) or mention.is_in(row.source)}
+    ids.update(connection.scalars(sa.select(columns.message).filter_by(user=user)))
+    for mail in filter(None, (labels.message(connection, id) for id in ids)):
+        is_needed = any(each.user for each in labels.corrections(connection, message=mail.id))
         may_stay = is_needed and user_of(parse(mail.raw).author) != user
         if may_stay and not mention.is_in_mail(raw := mention.taken_from(mail.raw)):
-            kept = {"raw": raw, "source": "", "owner": "", "trained_as_spam": None, "vector": None}
-            connection.execute(table.update().where(table.c.id == mail.id - ID_OFFSET), kept)
-            messages.settle(connection, mail.id)
+            connection.execute(
+                table.update().filter_by(id=mail.id), {"raw": raw, "source": "", "vector": None}
+            )
+            labels.remove(connection, columns.message == mail.id, columns.id.is_(None))
         else:
-            messages.delete(connection, mail.id)
+            labels.remove(connection, columns.message == mail.id)
     return ids
 
 

@@ -1,14 +1,31 @@
-"""The verdicts that a server gave."""
+"""The verdicts that a server gave: storing its journal, searching and counting it, and letting it expire."""
 
-from collections import Counter
-from collections.abc import Iterator
+import base64
+import contextlib
+import itertools
+import json
+import socket
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from spamfilter.home.schema import history
-from spamfilter.model.result import Stage
+from spamfilter.config import DAY
+from spamfilter.errors import SourceError
+from spamfilter.filter import journal
+from spamfilter.home import labels, people, schema
+from spamfilter.home.database import Database, read_notes, save_notes
+from spamfilter.home.schema import history, storable
+from spamfilter.labels import Verdict
+from spamfilter.mail.identity import slim
+from spamfilter.model.model import Model
+from spamfilter.model.result import DecidedBy
+from spamfilter.training.forecast import Forecast
 
+_LINES_AT_ONCE = 100
+_COLUMNS = (*Verdict, "rescued", "reported")
 _TEXT = history.c.raw.is_not(None).label("has_text")
 _SHOWN = [column for column in history.c if column is not history.c.raw]
 _QUARTER_HOUR = 900  # every time zone's days are whole ones
@@ -27,10 +44,29 @@ class Search(NamedTuple):
     until: float | None = None
 
 
-def add(connection: sa.Connection, entries: list[dict[str, Any]]) -> None:
-    rows = [each | {"recipients": f" {' '.join(each['recipients'])} "} for each in entries]
-    if rows:
-        connection.execute(history.insert(), rows)
+def store_journal(database: Database) -> None:
+    """Commands that only read call this too, so it waits until something else has upgraded the database."""
+    home = database.home
+    if not (home.is_writable and journal.has_lines(home)) or database.revision() not in (
+        None,
+        schema.REVISION,
+    ):
+        return
+    reader, has_correspondents = storable(f"{socket.gethostname()} {home.folder}"), False
+    for name, file in journal.take(home):
+        with database.writing() as connection:
+            if read_notes(connection, "spool").get(reader) == name:
+                continue  # it was stored just before a crash
+            entries = _entries(file)
+            while some := list(itertools.islice(entries, _LINES_AT_ONCE)):
+                if rows := [_row(each) for each in some if "history" in each]:
+                    connection.execute(history.insert(), rows)
+                written_to = [row for each in some for row in each.get("correspondents", ())]
+                people.add_correspondents(connection, written_to)
+                has_correspondents |= bool(written_to)
+            save_notes(connection, "spool", {reader: name})
+    if has_correspondents:
+        people.publish(database)
 
 
 def search(
@@ -43,23 +79,69 @@ def search(
     return [row._asdict() | {"recipients": row.recipients.split()} for row in rows]
 
 
-def text_of(connection: sa.Connection, entry_id: int) -> bytes | None:
+def text_of(connection: sa.Connection, entry_id: int) -> bytes:
     found: bytes | None = connection.scalar(sa.select(history.c.raw).where(history.c.id == entry_id))
+    if found is None:
+        raise SourceError(f"the history has no text under the id {entry_id}; `serve --history-text` keeps it")
     return found
 
 
-def counts(connection: sa.Connection) -> Counter[tuple[float, str]]:
-    """Of judged mail, by the start of each quarter of an hour and the verdict."""
+def traffic(connection: sa.Connection, model: Model) -> dict[str, Any] | None:
+    """Counts by day, if there are any. `rescued` is ham that we called spam, and `reported` the reverse."""
     quarter = (history.c.time // sa.literal_column(str(_QUARTER_HOUR), sa.Integer)).label("quarter")
     query = sa.select(quarter, history.c.verdict, sa.func.count()).where(
-        history.c.decided_by != Stage.OUTBOUND
+        history.c.decided_by != DecidedBy.OUTBOUND
     )
-    rows = connection.execute(query.group_by(quarter, history.c.verdict))
-    return Counter({(float(start) * _QUARTER_HOUR, verdict): count for start, verdict, count in rows})
+    if not (counts := connection.execute(query.group_by(quarter, history.c.verdict)).all()):
+        return None
+    days: dict[str, Counter[str]] = defaultdict(Counter)
+    for start, verdict, count in counts:
+        days[_day(float(start) * _QUARTER_HOUR)][verdict] += count
+    made = labels.latest(labels.corrections(connection, since=float(min(counts)[0]) * _QUARTER_HOUR))
+    for each in {(each.message, each.is_spam): each for each in made}.values():
+        if each.is_spam != (each.was == Verdict.SPAM):
+            days[_day(each.time)]["reported" if each.is_spam else "rescued"] += 1
+    total = sum(days.values(), Counter[str]())
+    ham = max(total[Verdict.HAM] + total[Verdict.UNSURE] - total["reported"], 0) + total["rescued"]
+    return {
+        "days": [{"day": day, **{name: days[day][name] for name in _COLUMNS}} for day in sorted(days)],
+        "ham_lost": total["rescued"] / (ham or 1),
+        "ham_lost_bound": Forecast(model).ham_loss_bound,
+    }
 
 
-def expire(connection: sa.Connection, before: float) -> None:
-    connection.execute(history.delete().where(history.c.time < before))
+def expire_history(database: Database) -> None:
+    """Only for the server, which alone is sure to know the setting."""
+    if database.revision():
+        with database.writing() as connection:
+            connection.execute(
+                history.delete().where(history.c.time < time.time() - database.config.history_days * DAY)
+            )
+
+
+def expire_mail(database: Database) -> None:
+    """And correspondents."""
+    if database.revision():
+        with database.writing() as connection:
+            people.delete_correspondents(connection, schema.correspondents.c.expires < time.time())
+            if days := database.config.keep_mail_days:
+                labels.expire(connection, time.time() - days * DAY)
+
+
+def _entries(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    for line in lines:
+        with contextlib.suppress(ValueError):  # a full disk cut it short
+            yield json.loads(line)
+
+
+def _row(entry: dict[str, Any]) -> dict[str, Any]:
+    row = entry["history"] | {"recipients": f" {' '.join(entry['history']['recipients'])} "}
+    row["raw"] = slim(base64.b64decode(entry["raw"])) if "raw" in entry else None
+    return {name: storable(value) if isinstance(value, str) else value for name, value in row.items()}
+
+
+def _day(moment: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(moment))
 
 
 def _conditions(wanted: Search) -> Iterator[sa.ColumnElement[bool]]:

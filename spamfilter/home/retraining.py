@@ -1,56 +1,63 @@
-"""Fitting a model on everything in the home, and activating it if it passes vetting."""
+"""Fitting a model on the labels in force, and activating it if it passes vetting."""
 
+import itertools
+import marshal
 import os
 import tempfile
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, NamedTuple
 
-from spamfilter.errors import TrainingError
+import sqlalchemy as sa
+
+from spamfilter.errors import ModelError, TrainingError
 from spamfilter.filter.files import HomeError
-from spamfilter.home import versions
-from spamfilter.home.activation import sync
-from spamfilter.home.attempt import Attempt
-from spamfilter.home.batch import Batch
-from spamfilter.home.database import Database, set_state
-from spamfilter.home.kept import Kept
-from spamfilter.home.status import describe_set_aside, lacking_for_first_refit
-from spamfilter.home.teaching import review_corrections
-from spamfilter.model.model import Model
+from spamfilter.home import labels, models, schema
+from spamfilter.home.database import Database, read_state, set_state
+from spamfilter.home.history import expire_mail
+from spamfilter.home.labels import Known
+from spamfilter.home.teaching import active_model, as_kept
+from spamfilter.labels import Basis, Label
+from spamfilter.model.example import is_current
+from spamfilter.model.model import STARTER_PATH, Model
+from spamfilter.model.recipe import HAM_TO_REJECT, RECIPE
 from spamfilter.model.settings import Settings
+from spamfilter.parallel import batches, map_in_order
 from spamfilter.sources.item import Mail
 from spamfilter.training import vetting
-from spamfilter.training.corpus import Corpus
-from spamfilter.training.fit import fit
+from spamfilter.training.corpus import Corpus, Progress
+from spamfilter.training.fit import fit, gather
 from spamfilter.training.threshold import lacking
-from spamfilter.users import SITE
+
+# Nobody looks over a background refit, so the first one needs enough ham to show a loss under 1%.
+FIRST_REFIT_HAM, FIRST_REFIT_SPAM = HAM_TO_REJECT, 50
+_VECTORS_AT_ONCE = 2000  # corrections wait for each transaction
 
 
 class Trained(NamedTuple):
     model: Model
     corpus: Corpus
-    path: str
     notes: list[str]
 
 
 def train_home(
     database: Database,
-    mails: Iterable[Mail] | None,
-    settings: Callable[[Settings], Settings],
+    mails: Iterable[Mail] | None = None,
+    amend: Callable[[Settings], Settings] = lambda same: same,
     *,
     force: bool = False,
     reason: str = "train",
-    owner: str = SITE,
     jobs: int | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
     before_fit: Callable[[Corpus], None] | None = None,
 ) -> Trained:
-    """Add `mails`, fit and activate. `settings` maps the active model's settings to the new ones.
+    """Add `mails`, fit and activate. `amend` maps the active model's settings to the new ones.
 
     The mail is stored together with its model, so a refusal or a crash leaves the home as it was. Only when
     there is too little to fit is it stored alone.
     """
     folder = database.home.folder
-    if mails is None and not any(Kept(database).counts()):
+    if mails is None and not any(database.read(labels.in_force)):
         raise TrainingError(
             f"{folder} holds no mail yet (a training that failed or was stopped stores none); "
             "name some with --ham and --spam"
@@ -59,61 +66,202 @@ def train_home(
         raise HomeError(f"the home {folder} is not a folder that this user can write to")
     database.home.create()
     with tempfile.TemporaryFile(dir=folder) as spool:
-        batch = Batch(spool, mails or (), jobs, owner)
+        batch = _Batch(spool, mails or (), jobs)
         with database.refitting(wait=True):
-            attempt = Attempt(database, batch, force)
-            notes = [] if mails is None else [batch.describe(attempt.kept)]
-            if mails is None and lacking(*attempt.counts()):
-                attempt.take_back()
-            wanted = settings(attempt.settings)
-            corpus = attempt.gather(wanted, jobs, progress)
-            # Before any refusal, as what was read and skipped is often its cause.
-            if before_fit:
+            attempt = _Attempt(database, force)
+            notes = [] if mails is None else [attempt.lay_over(batch)]
+            if mails is None and lacking(*attempt.labels.counts):
+                attempt.take_back(list(attempt.labels.set_aside))
+            settings = amend(attempt.settings)
+            corpus = attempt.gather(settings, jobs, progress)
+            if before_fit:  # before any refusal, as what was read and skipped is often its cause
                 before_fit(corpus)
-            if not force:
-                attempt.vet_labels(corpus)
-            if shortage := lacking(*attempt.counts()):
-                with database.writing() as connection:
-                    attempt.store_batch(connection, corpus)
-                raise TrainingError(f"{shortage}. The home keeps what it has been given")
-            model = fit(corpus, wanted, jobs, progress, previous=attempt.previous)
-            if not force:
-                attempt.vet(model, corpus)
-            notes += describe_set_aside(len(attempt.aside)) + vetting.catch_doubts(attempt.active, model)
+            model = attempt.vetted_model(corpus, settings, jobs, progress)
             attempt.commit(model, corpus, reason)
-        review_corrections(database, None if attempt.taken_back else batch)
-    return Trained(model, corpus, database.home.model, notes)
+    notes += describe_set_aside(len(attempt.labels.set_aside)) + vetting.warn_of_lower_catch(
+        attempt.active, model
+    )
+    return Trained(model, corpus, notes)
 
 
 def refit(database: Database, wait: bool = False) -> str | None:
     """Refit if corrections are waiting, and say what happened. Without `wait`, not if another is at it."""
-    if not database.exists():
+    if not database.revision():
         return None
-    sync(database)
+    models.sync(database)
     with database.refitting(wait) as ours:
-        state = Kept(database).state()
+        state = database.read(read_state)
         if not ours or state.revision == state.settled_revision:
             return None
-        attempt = Attempt(database, None)
+        attempt = _Attempt(database, force=False)
         try:
-            model, corpus = _fit_unattended(attempt)
+            # The starter, tuned or not, or a model copied from elsewhere, may know far more than the home.
+            known = attempt.labels.learned.keys() | attempt.labels.set_aside.keys()
+            is_first = attempt.active.is_starter or known.isdisjoint(attempt.active.fitted_on.tolist())
+            if is_first and (shortage := lacking_for_first_refit(*attempt.labels.counts)):
+                raise TrainingError(shortage)
+            corpus = attempt.gather(attempt.settings, jobs=1)
+            model = attempt.vetted_model(corpus, attempt.settings, jobs=1)
         except TrainingError as error:
             with database.writing() as connection:
                 set_state(connection, settled_revision=attempt.state.revision, refusal=str(error))
             return f"no refit: {error}"
-        if not attempt.commit(model, corpus, versions.REFIT):
+        if not attempt.commit(model, corpus, models.REFIT):
             return "the refit was dropped, as the active model was changed meanwhile"
-        outcome = f"refitted on {len(attempt.labels):,} messages; model {model.id} is active"
-        return ". ".join([outcome, *vetting.catch_doubts(attempt.active, model)])
+    outcome = f"refitted on {len(corpus):,} messages; model {model.id} is active"
+    return ". ".join([outcome, *vetting.warn_of_lower_catch(attempt.active, model)])
 
 
-def _fit_unattended(attempt: Attempt) -> tuple[Model, Corpus]:
-    # The starter, tuned or not, or a model copied from elsewhere: it may know far more than the home.
-    is_first = attempt.active.is_starter or attempt.kept.keys().isdisjoint(attempt.active.fitted_on.tolist())
-    if shortage := (lacking_for_first_refit if is_first else lacking)(*attempt.counts()):
-        raise TrainingError(shortage)
-    corpus = attempt.gather(attempt.settings, jobs=1)
-    attempt.vet_labels(corpus)
-    model = fit(corpus, attempt.settings, jobs=1, previous=attempt.previous)
-    attempt.vet(model, corpus)
-    return model, corpus
+def lacking_for_first_refit(ham: int, spam: int) -> str | None:
+    if ham >= FIRST_REFIT_HAM and spam >= FIRST_REFIT_SPAM:
+        return None
+    return (
+        f"a refit replaces the starter only from {FIRST_REFIT_HAM} ham and {FIRST_REFIT_SPAM} spam, "
+        f"and the home has {ham:,} and {spam:,}"
+    )
+
+
+def describe_set_aside(count: int) -> list[str]:
+    line = f"{count:,} messages stay out of every fit since a rollback; give any again to take it back"
+    return [line] if count else []
+
+
+class _Batch:
+    """Mail on its way into the home. It waits in a nameless file until its model is accepted."""
+
+    def __init__(self, spool: IO[bytes], mails: Iterable[Mail], jobs: int | None) -> None:
+        self.labels: dict[int, Known] = {}
+        self._spool, conflicts = spool, set()
+        groups = batches(mails, lambda mail: len(mail.raw))
+        for mail in itertools.chain.from_iterable(
+            map_in_order(lambda some: list(map(as_kept, some)), groups, jobs)
+        ):
+            if mail.label is None:
+                raise TrainingError(f"{mail.source} is labelled neither ham nor spam")
+            if self.labels.setdefault(mail.id, Known(mail.label, mail.basis)).label is not mail.label:
+                conflicts.add(mail.id)
+            data = marshal.dumps(tuple(mail._replace(label=str(mail.label), basis=str(mail.basis))))  # type: ignore[arg-type]
+            spool.write(len(data).to_bytes(8) + data)
+        spool.flush()
+        for id in conflicts:
+            del self.labels[id]
+
+    def __iter__(self) -> Iterator[Mail]:
+        """Every message as it came, repeats and conflicts included."""
+        self._spool.seek(0)
+        while size := self._spool.read(8):
+            mail = Mail(*marshal.loads(self._spool.read(int.from_bytes(size))))
+            yield mail._replace(label=Label(mail.label or ""), basis=Basis(mail.basis))
+
+
+class _Attempt:
+    """One try at a new model, on the home as it stood when the try began. Corrections go on meanwhile."""
+
+    def __init__(self, database: Database, force: bool) -> None:
+        self._database, self._force, self.state = database, force, database.read(read_state)
+        try:
+            models.sync(database)
+            self.active = active_model(database.home)
+        except ModelError as error:
+            if not force:
+                raise ModelError(f"{error}; `spamfilter train --force` replaces it") from error
+            self.active = Model.load(STARTER_PATH)
+        settings = Settings() if self.active.is_starter else self.active.settings
+        self.settings = settings._replace(features=settings.features._replace(recipe=RECIPE))
+        expire_mail(database)
+        self.labels = database.read(labels.in_force)
+        self._stored = self.labels.learned.keys() | self.labels.set_aside.keys()
+        self._batch: _Batch | None = None
+        self._taken_back: list[int] = []
+
+    def lay_over(self, batch: _Batch) -> str:
+        """Says what storing it does to the home."""
+        self._batch, learned, tally = batch, self.labels.learned, Counter({"added": 0})
+        self.take_back([id for id in batch.labels if id in self.labels.set_aside])
+        for id, known in batch.labels.items():
+            if (before := learned.get(id)) and before.label is known.label:
+                tally["already there"] += 1
+            elif before and before.basis is Basis.STATED:
+                tally["left as `learn` had labelled them"] += 1
+            else:
+                tally["relabelled" if before else "added"] += 1
+                learned[id] = known
+        return "Messages for the home: " + ", ".join(f"{count:,} {what}" for what, count in tally.items())
+
+    def take_back(self, ids: list[int]) -> None:
+        self._taken_back = ids
+        self.labels.learned.update((id, self.labels.set_aside.pop(id)) for id in ids)
+
+    def gather(self, settings: Settings, jobs: int | None, progress: Progress | None = None) -> Corpus:
+        """Keeps the vectors that the home's mail lacked, so that the next fit parses nothing."""
+        unhashed = set()
+
+        def mails() -> Iterator[Mail]:
+            for mail in labels.stream(self._database, self.labels.learned):
+                if mail.id in self._stored:
+                    if not is_current(mail.vector, settings.features):
+                        unhashed.add(mail.id)
+                    yield mail
+            yield from (mail for mail in self._batch or () if mail.id not in self._stored)
+
+        corpus = gather(mails(), settings, jobs, progress)
+        rows = (
+            {"key": each.id, "vector": each.to_bytes(corpus.features)}
+            for each in corpus.examples
+            if each.id in unhashed
+        )
+        while some := list(itertools.islice(rows, _VECTORS_AT_ONCE)):
+            with self._database.writing() as connection:
+                connection.execute(
+                    schema.messages.update().where(schema.messages.c.id == sa.bindparam("key")), some
+                )
+        return corpus
+
+    def vetted_model(
+        self, corpus: Corpus, settings: Settings, jobs: int | None, progress: Progress | None = None
+    ) -> Model:
+        baseline = None if self.active.is_starter else self._database.read(models.baseline, self.active)
+        stated = [id for id, known in self.labels.learned.items() if known.basis is Basis.STATED]
+        if not self._force:
+            vetting.check_labels(corpus, baseline, stated)
+        if shortage := lacking(*self.labels.counts):
+            with self._database.writing() as connection:
+                self._store_batch(connection, corpus)
+            raise TrainingError(f"{shortage}. The home keeps what it has been given")
+        model = fit(corpus, settings, jobs, progress)
+        if baseline and not self._force:
+            vetting.check_model(self.active, baseline, model, corpus, stated)
+        return model
+
+    def commit(self, model: Model, corpus: Corpus, reason: str) -> bool:
+        with self._database.writing() as connection:
+            now, then = read_state(connection), self.state
+            # A rollback or new thresholds outrank a refit that nobody asked for.
+            if reason == models.REFIT and (now.active, now.settled_revision) != (
+                then.active,
+                then.settled_revision,
+            ):
+                return False
+            self._store_batch(connection, corpus)
+            models.activate(connection, model, reason, model.held_out)
+            set_state(connection, fitted_revision=then.revision, settled_revision=then.revision, refusal=None)
+        models.sync(self._database)
+        return True
+
+    def _store_batch(self, connection: sa.Connection, corpus: Corpus) -> None:
+        vectors = {each.id: each for each in corpus.examples}
+        waiting = set(self._batch.labels if self._batch else ())
+
+        def distinct() -> Iterator[Mail]:
+            for mail in self._batch or ():
+                if mail.id in waiting:
+                    waiting.remove(mail.id)
+                    yield mail._replace(
+                        vector=vectors[mail.id].to_bytes(corpus.features) if mail.id in vectors else None
+                    )
+
+        if waiting or self._taken_back:
+            labels.add_mail(connection, distinct())
+            labels.take_back(connection, self._taken_back)
+            # The corrections file says who the owner is and what is set aside, and both may have changed.
+            set_state(connection, epoch=schema.new_epoch())

@@ -4,9 +4,23 @@ import secrets
 
 import sqlalchemy as sa
 
-REVISION = "0003"
+REVISION = "0004"
+ID_OFFSET = 1 << 63
 
 metadata = sa.MetaData()
+
+
+class _MessageId(sa.TypeDecorator[int]):
+    """Ids are unsigned, and SQL's integers are signed."""
+
+    impl, cache_ok = sa.BigInteger, True
+
+    def process_bind_param(self, value: int | None, dialect: sa.Dialect) -> int | None:
+        return None if value is None else value - ID_OFFSET
+
+    def process_result_value(self, value: int | None, dialect: sa.Dialect) -> int | None:
+        return None if value is None else value + ID_OFFSET
+
 
 # One row. Every writer updates it first, which makes writers take turns in both databases.
 state = sa.Table(
@@ -22,37 +36,35 @@ state = sa.Table(
     sa.Column("correspondents", sa.BigInteger, nullable=False, default=0),  # and so does this
 )
 
+# A message stays for as long as it has a label.
 messages = sa.Table(
     "messages",
     metadata,
     sa.Column("position", sa.Integer, primary_key=True),
-    sa.Column("id", sa.BigInteger, nullable=False),
-    sa.Column("is_spam", sa.Boolean, nullable=False),  # by the site's correction, else training, else a user
-    sa.Column("revision", sa.BigInteger, nullable=False),  # the id of the site's correction, or 0
-    sa.Column("sender", sa.BigInteger, nullable=False),
-    sa.Column("body_size", sa.Integer, nullable=False),
+    sa.Column("id", _MessageId, nullable=False),
     sa.Column("source", sa.Text, nullable=False),
-    sa.Column("raw", sa.LargeBinary, nullable=False),
-    sa.Column("trained_as_spam", sa.Boolean),  # null if only corrections keep it here
-    sa.Column("added", sa.Double, nullable=False),
-    sa.Column("owner", sa.Text, nullable=False),  # the user from whose account it was trained on, if any
+    sa.Column("raw", sa.LargeBinary, nullable=False),  # without the bodies of attachments
     sa.Column("vector", sa.LargeBinary),  # what a fit made of `raw`; null until one has
     sa.Index("messages_by_id", "id", unique=True),
-    sa.Index("messages_by_kind", "revision", "is_spam", "sender", "body_size"),
 )
 
-corrections = sa.Table(
-    "corrections",
+# A message has any number of corrections, and at most one other label.
+labels = sa.Table(
+    "labels",
     metadata,
-    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
-    sa.Column("message", sa.BigInteger, nullable=False),
-    sa.Column("user", sa.Text, nullable=False),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("message", _MessageId, nullable=False),
     sa.Column("is_spam", sa.Boolean, nullable=False),
-    sa.Column("time", sa.Double, nullable=False),
-    sa.Column("via", sa.Text, nullable=False),
-    sa.Column("was", sa.Text),
-    sa.Column("record", sa.LargeBinary, nullable=False),
-    sa.Index("corrections_by_message", "message"),
+    sa.Column("user", sa.Text, nullable=False),  # empty for the site
+    sa.Column("basis", sa.Text, nullable=False),  # how it is known
+    sa.Column("time", sa.Double, nullable=False),  # 0 if it is from before times were kept
+    # The rest are for corrections only.
+    sa.Column("id", sa.BigInteger),  # the revision at which it was made
+    sa.Column("via", sa.Text),
+    sa.Column("was", sa.Text),  # the model's verdict then
+    sa.Column("record", sa.LargeBinary),  # as in the corrections file
+    sa.Index("labels_by_message", "message"),
+    sa.Index("labels_by_basis", "basis", "user"),
 )
 
 rules = sa.Table(

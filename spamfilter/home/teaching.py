@@ -1,60 +1,63 @@
-"""Corrections: storing them, undoing them, and keeping their fingerprints right. Safe between threads."""
+"""Taking corrections and undoing them, and copying them to the file that scoring reads.
+
+A correction is committed to the database, copied to that file, and only then acknowledged.
+"""
 
 import contextlib
 import itertools
 import time
 from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
 from spamfilter.errors import ModelError, SourceError
-from spamfilter.filter import fingerprints
-from spamfilter.filter.case import Case
-from spamfilter.filter.corrections_file import RECORD, Records
-from spamfilter.home import corrections, messages, set_aside
-from spamfilter.home.batch import for_keeping
-from spamfilter.home.corrections import Correction
-from spamfilter.home.database import Database, read_state, set_state
-from spamfilter.home.kept import Kept
-from spamfilter.home.messages import StoredMail
-from spamfilter.home.publishing import publish_corrections
-from spamfilter.home.schema import new_epoch
+from spamfilter.filter import corrections_file
+from spamfilter.filter.corrections import fingerprint
+from spamfilter.filter.decision import Case
+from spamfilter.filter.files import Home, HomeError, file_version
+from spamfilter.home import labels, schema
+from spamfilter.home.database import Database, features_version, read_state, set_state
+from spamfilter.home.labels import Correction
 from spamfilter.labels import Label
-from spamfilter.mail.identity import id_of, unwrapped
-from spamfilter.mail.message import Message
+from spamfilter.mail.identity import id_of, slim, unwrapped
+from spamfilter.mail.mime import heading_of
 from spamfilter.mail.parse import parse
-from spamfilter.model.model import Model
+from spamfilter.model.model import STARTER_PATH, Model
 from spamfilter.sources.item import Mail
 from spamfilter.users import SITE, key_of
 
 _MAILS_IN_A_TRANSACTION = 100
-_WHOSE = ["user", "is_owners", "origin", "leaned"]
-# The id to forget; or the mail, its record and its verdict.
-_Lesson = int | tuple[StoredMail, bytes, str | None]
+_CIRCUMSTANCES = ["user", "origin", "leaned"]  # the fields of a record that its message does not give
 
 
 def learn(
     database: Database, mails: Iterable[Mail], user: str = SITE, via: str = "cli", model: Model | None = None
 ) -> int:
-    """Mail without a label is forgotten. Durable and in force on return. Gives the number that changed.
+    """Mail without a label is forgotten. Gives the number that changed. Safe between threads.
 
     `model` is the active one, if the caller has it loaded.
     """
     with contextlib.suppress(ModelError):  # a damaged model is no reason to lose a correction
-        model = model or Kept(database).active_model()
-    is_owner = via == "imap" and user != SITE and user == database.read(messages.main_owner, SITE)
-    changed, forgetting, mails = 0, False, iter(mails)
+        model = model or active_model(database.home)
+    changed, forgetting, kept = 0, False, map(as_kept, mails)
     try:
-        # Parsing is done here, outside the write lock.
-        while lessons := [
-            _lesson(database, mail, user, is_owner, model)
-            for mail in itertools.islice(mails, _MAILS_IN_A_TRANSACTION)
-        ]:
-            forgetting |= any(isinstance(lesson, int) for lesson in lessons)
+        while some := list(itertools.islice(kept, _MAILS_IN_A_TRANSACTION)):
+            if empty := next((mail for mail in some if not mail.raw.strip()), None):
+                raise SourceError(f"{empty.source or 'the message'} is empty")
+            forgetting |= not all(mail.label for mail in some)
+            # Parsing is done here, outside the write lock.
+            made = [
+                _correction(database, mail, mail.label, user, via, model) if mail.label else None
+                for mail in some
+            ]
             with database.writing() as connection:
-                changed += sum(_commit(connection, lesson, user, via) for lesson in lessons)
-            publish_corrections(database)
+                for mail, correction in zip(some, made, strict=True):
+                    changed += (
+                        _add(connection, mail, correction) if correction else _forget(connection, mail, user)
+                    )
+            publish(database)
     finally:
         if forgetting:
             database.erase_deleted()
@@ -64,94 +67,111 @@ def learn(
 def undo(database: Database, undone: Collection[Correction]) -> None:
     """As if they had never been made: an earlier correction, or the label from training, holds again."""
     with database.writing() as connection:
-        corrections.remove(connection, undone)
-        withdraw(connection)
-    publish_corrections(database)
+        for each in undone:
+            labels.remove(connection, schema.labels.c.message == each.message, schema.labels.c.id == each.id)
+        note_withdrawal(connection)
+    publish(database)
 
 
-def withdraw(connection: Connection) -> None:
-    """After corrections are deleted: their file is to be written anew, and a refit is due."""
-    set_state(connection, epoch=new_epoch(), revision=read_state(connection).revision + 1)
+def as_kept(mail: Mail) -> Mail:
+    """As the home stores it, and with its id."""
+    return mail._replace(raw=(raw := slim(unwrapped(mail.raw))), id=id_of(raw))
 
 
-def review_corrections(database: Database, new_mail: Iterable[StoredMail] | None = None) -> None:
-    """Work out again what corrections cover: those like `new_mail`, or all after a rollback or upgrade."""
-    with database.reading() as connection:
-        made, aside = corrections.find(connection), set_aside.read(connection)
-    changed, made = {}, made if new_mail is None else _like(new_mail, made)
-    for each in made:
-        old = np.frombuffer(each.record, RECORD)
-        if mail := Kept(database).message(each.message):
-            if new_mail is None and (new_id := id_of(mail.raw)) != mail.id:  # it is now read otherwise
-                with database.writing() as connection:
-                    mail = messages.with_new_id(connection, mail, new_id)
-            mail = mail._replace(label=Label.of(each.is_spam))
-            record = _record(database, mail, parse(mail.raw))
-            record[_WHOSE] = old[_WHOSE]
-            # The copies of spam that is set aside would bring the harm back.
-            record["covers_copies"] &= not aside.get(each.message) is mail.label is Label.SPAM
-            if record.tobytes() != each.record:
-                changed[each.id] = record.tobytes()
-    if changed:
-        with database.writing() as connection:
-            corrections.replace_records(connection, changed)
-            set_state(connection, epoch=new_epoch())
-    publish_corrections(database)
+def active_model(home: Home) -> Model:
+    """As its file has it, whatever model the config names."""
+    return Model.load(home.model if file_version(home.model) else STARTER_PATH)
 
 
-def _like(mails: Iterable[StoredMail], made: list[Correction]) -> list[Correction]:
-    records = np.frombuffer(b"".join(each.record for each in made), RECORD)
-    senders, near = set(records["sender"].tolist()), set()
-    for mail in (mail for mail in mails if mail.sender in senders):
-        rows = (records["sender"] == mail.sender).nonzero()[0]
-        near.update(rows[fingerprints.is_near(records["sketch"][rows], parse(mail.raw))].tolist())
-    return [made[row] for row in near]
+def described(connection: Connection, correction: Correction) -> dict[str, Any]:
+    sender, subject = heading_of(
+        mail.raw if (mail := labels.message(connection, correction.message)) else b""
+    )
+    id, _, user, is_spam, made, via, was, _ = correction
+    about = {"id": id, "time": made, "user": user or None, "via": via, "label": Label.of(is_spam), "was": was}
+    return about | {"sender": sender, "subject": subject}
 
 
-def _lesson(database: Database, mail: Mail, user: str, is_owner: bool, model: Model | None) -> _Lesson:
-    if not mail.raw or mail.raw.isspace():
-        raise SourceError(f"{mail.source or 'the message'} is empty")
-    if mail.label is None:
-        return id_of(unwrapped(mail.raw))
-    stored = for_keeping(mail)
-    record = _record(database, stored, message := parse(stored.raw))
-    result = model.score_messages([message])[0] if model else None
-    leaned = bool(model and result and result.margin > model.thresholds.leaning)
-    record[_WHOSE] = key_of(user), is_owner, Case(stored.raw, message, database.config).origin, leaned
-    return stored, record.tobytes(), result.verdict if result else None
+def note_withdrawal(connection: Connection) -> None:
+    """After labels are deleted, the file is to be written anew and a refit is due."""
+    set_state(connection, epoch=schema.new_epoch(), revision=read_state(connection).revision + 1)
 
 
-def _record(database: Database, mail: StoredMail, message: Message) -> Records:
-    with database.reading() as connection:
-        rivals = messages.rivals(connection, mail)
-    return fingerprints.record(mail.id, message, mail.label, map(parse, rivals))
+def publish(database: Database) -> None:
+    """Make the file match the database, whatever a killed process or another host did before."""
+    home = database.home
+    with database.reading() as connection, home.publishing(home.corrections):
+        epoch = read_state(connection).epoch
+        if (new := unpublished(connection, home)) is None:
+            records = _records(connection, labels.corrections(connection))
+            corrections_file.rewrite(home, epoch, features_version(connection), records)
+        elif new:
+            corrections_file.append(home, _records(connection, new))
 
 
-def _commit(connection: Connection, lesson: _Lesson, user: str, via: str) -> bool:
-    if isinstance(lesson, int):
-        return _forget(connection, lesson, user)
-    mail, record, verdict = lesson
-    is_spam, earlier = mail.label is Label.SPAM, corrections.find(connection, user, mail.id)
-    if earlier and earlier[-1].is_spam == is_spam and not set_aside.holds(connection, mail.id):
+def unpublished(connection: Connection, home: Home) -> list[Correction] | None:
+    """None if appending cannot put the file right."""
+    with contextlib.suppress(HomeError):
+        found, state = corrections_file.read(home), read_state(connection)
+        if found.can_append and found.epoch == state.epoch and found.revision <= state.revision:
+            return labels.corrections(connection, after=found.revision)
+    return None
+
+
+def take_fingerprints_again(connection: Connection) -> None:
+    """For a release that reads mail otherwise than the one that stored it."""
+    for each in labels.corrections(connection):
+        mail = labels.message(connection, each.message)
+        if mail is None:
+            continue  # it got a new id with an earlier correction
+        id = each.message if labels.message(connection, new_id := id_of(mail.raw)) else new_id
+        for same in labels.corrections(connection, message=each.message):
+            record = fingerprint(id, parse(mail.raw), Label.of(same.is_spam))
+            record[_CIRCUMSTANCES] = same.fingerprint[_CIRCUMSTANCES]
+            connection.execute(schema.labels.update().filter_by(id=same.id).values(record=record.tobytes()))
+        connection.execute(schema.labels.update().filter_by(message=each.message).values(message=id))
+        connection.execute(schema.messages.update().filter_by(id=each.message).values(id=id))
+
+
+def _correction(
+    database: Database, mail: Mail, label: Label, user: str, via: str, model: Model | None
+) -> Correction:
+    record, was, leaned = fingerprint(mail.id, message := parse(mail.raw), label), None, False
+    if model:
+        result = model.score_messages([message])[0]
+        was, leaned = result.verdict, result.margin > model.thresholds.leaning
+    record[_CIRCUMSTANCES] = key_of(user), Case(mail.raw, message, database.config).origin, leaned
+    return Correction(0, mail.id, user, label is Label.SPAM, time.time(), via, was, record.tobytes())
+
+
+def _add(connection: Connection, mail: Mail, correction: Correction) -> bool:
+    earlier = labels.corrections(connection, correction.user, mail.id)
+    if earlier and earlier[-1].is_spam == correction.is_spam and mail.id not in labels.set_aside(connection):
         return False
     revision = read_state(connection).revision + 1
-    set_aside.take_back(connection, [mail.id])
-    messages.keep(connection, mail)
-    corrections.add(
-        connection, Correction(revision, mail.id, user, is_spam, time.time(), via, verdict, record)
-    )
+    labels.add_correction(connection, mail, correction._replace(id=revision))
     set_state(connection, revision=revision)
     return True
 
 
-def _forget(connection: Connection, short_id: int, user: str) -> bool:
+def _forget(connection: Connection, mail: Mail, user: str) -> bool:
     """A user withdraws only their own corrections."""
-    if user == SITE:
-        set_aside.take_back(connection, [short_id])
-        found = messages.delete(connection, short_id)
-    else:
-        corrections.remove(connection, theirs := corrections.find(connection, user, short_id))
-        found = bool(theirs)
-    if found:
-        withdraw(connection)
-    return found
+    columns = schema.labels.c
+    theirs = (columns.user == user, columns.id.is_not(None)) if user else ()
+    if not labels.remove(connection, columns.message == mail.id, *theirs):
+        return False
+    labels.take_back(connection, [] if user else [mail.id])
+    note_withdrawal(connection)
+    return True
+
+
+def _records(connection: Connection, found: list[Correction]) -> bytes:
+    records = np.frombuffer(bytearray().join(each.record for each in found), corrections_file.RECORD)
+    aside = labels.set_aside(connection)
+    records["revision"] = [each.id for each in found]
+    # The copies of spam that a rollback set aside would bring the harm back.
+    records["covers_copies"] = [
+        not (each.is_spam and aside.get(each.message) is Label.SPAM) for each in found
+    ]
+    records["is_owners"] = records["user"].any() and records["user"] == key_of(labels.owner(connection))
+    return records.tobytes()

@@ -14,7 +14,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientError, LoginError
 
 from spamfilter.errors import SourceError
-from spamfilter.loopback import is_loopback
+from spamfilter.networks import is_loopback
 
 _TIMEOUT_SECONDS = 120
 _PORTS = {"imaps": 993, "imap": 143}

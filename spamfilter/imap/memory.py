@@ -5,8 +5,10 @@ from collections.abc import Callable, Collection, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from spamfilter.home import notes
-from spamfilter.home.database import Database
+import sqlalchemy as sa
+
+from spamfilter.home import labels, schema, teaching
+from spamfilter.home.database import Database, read_notes, save_notes, set_state
 from spamfilter.imap.account import Account, Folder
 from spamfilter.users import key_of
 
@@ -16,7 +18,7 @@ _RULED_OUT = "never"
 RETRY_AFTER_SECONDS = 24 * 3600  # the server may have been repaired
 
 
-class Place(StrEnum):
+class Box(StrEnum):
     INBOX = "inbox"
     JUNK = "junk"
     UNCLEAR = "unclear"  # in both folders, or in a move of ours that was not confirmed
@@ -31,7 +33,7 @@ class Stage(StrEnum):
 
 
 class Sighting(NamedTuple):
-    place: Place
+    box: Box
     stage: Stage
 
 
@@ -48,9 +50,19 @@ class Memory:
     def __init__(self, database: Database, account_id: str, user: str, dry_run: bool) -> None:
         self._database, self._dry_run, self.user = database, dry_run, user
         self._scope = f"imap/{_FORMAT_VERSION}/{account_id}"
-        self._notes: dict[str, str] = database.read(
-            lambda connection: notes.read(connection, self._scope), {}
-        )
+        self._notes = database.read(read_notes, self._scope)
+
+    def claim_earlier_mail(self) -> None:
+        """The first release did not note whose its mail was, but a home with one account leaves no doubt."""
+        if self._dry_run or not (self._notes and self.user):
+            return
+        scopes = sa.select(schema.notes.c.scope).where(schema.notes.c.scope.startswith("imap/")).distinct()
+        with self._database.writing() as connection:
+            if connection.scalars(scopes).all() == [self._scope] and labels.claim_imap_mail(
+                connection, self.user
+            ):
+                set_state(connection, epoch=schema.new_epoch())
+        teaching.publish(self._database)
 
     def last_looked_at(self, inbox: str, junk: str) -> bool:
         """Whether the sightings refer to these two folders."""
@@ -64,29 +76,29 @@ class Memory:
         return self._notes.get("only junk", name) != name
 
     def sighting(self, key: str) -> Sighting | None:
-        place, _, stage = self._notes.get(f"mail {key}", "").partition(" ")
-        return Sighting(Place(place), Stage(stage)) if place else None
+        box, _, stage = self._notes.get(f"mail {key}", "").partition(" ")
+        return Sighting(Box(box), Stage(stage)) if box else None
 
     def record(self, sightings: Mapping[str, Sighting], also: Mapping[str, str] | None = None) -> None:
         self._save({**{f"mail {key}": " ".join(seen) for key, seen in sightings.items()}, **(also or {})})
 
-    def list_folder(self, account: Account, place: Place, name: str) -> Listing:
+    def list_folder(self, account: Account, box: Box, name: str) -> Listing:
         """Keys are cached by UID, so a new UIDVALIDITY costs one more reading of some headers."""
         folder = account.look(name)
         present = account.search(folder)
-        prefix, numbering = f"uid {place} ", f"{folder.validity} {name}"
+        prefix, numbering = f"uid {box} ", f"{folder.validity} {name}"
         cached = {int(uid): key for uid, key in self._under(prefix).items()}
-        is_renumbered = self._notes.get(f"numbering {place}") != numbering
+        is_renumbered = self._notes.get(f"numbering {box}") != numbering
         keys = {} if is_renumbered else {uid: key for uid, key in cached.items() if uid in present}
         changes: dict[str, str | None] = {f"{prefix}{uid}": None for uid in cached.keys() - keys.keys()}
         if is_renumbered:
-            changes |= {f"numbering {place}": numbering, f"next {place}": None}
+            changes |= {f"numbering {box}": numbering, f"next {box}": None}
         gone_unread = self.failed_fetches(folder).keys() - present
         self._save(changes | {f"{_failure_prefix(folder)}{uid}": None for uid in gone_unread})
         for batch in account.delivery_keys(folder, present - keys.keys()):
             self._save({f"{prefix}{uid}": key for uid, key in batch.items()})
             keys |= batch
-        first_new = int(self._notes.get(f"next {place}", 0)) or None
+        first_new = int(self._notes.get(f"next {box}", 0)) or None
         given_out = range(first_new or folder.next_uid, folder.next_uid)
         unfetchable = account.unfetchable.uids(folder)
         missed_some = bool(gone_unread - cached.keys()) or any(
@@ -116,7 +128,7 @@ class Memory:
         return {key: int(when) for key, when in since.items() if when != _RULED_OUT}
 
     def rule_out_reading(self, keys: Collection[str]) -> None:
-        """Lying read will never make these ham."""
+        """These looked like spam, so they are not to be learned as ham however long they lie read."""
         self._save({f"read {key}": _RULED_OUT for key in keys})
 
     def first_unread_sent(self, folder: Folder) -> int:
@@ -133,8 +145,8 @@ class Memory:
             "folders": repr((inbox.name, junk.name)),
             _inbox_note(inbox.name): "known",
             "only junk": "" if self.knows_another_junk(junk.name) else junk.name,
-            f"next {Place.INBOX}": str(inbox.next_uid),
-            f"next {Place.JUNK}": str(junk.next_uid),
+            f"next {Box.INBOX}": str(inbox.next_uid),
+            f"next {Box.JUNK}": str(junk.next_uid),
         }
         self.record(sightings, extent)
 
@@ -145,7 +157,7 @@ class Memory:
         changes = {name: value for name, value in changes.items() if self._notes.get(name) != value}
         if changes and not self._dry_run:
             with self._database.writing() as connection:
-                notes.save(connection, self._scope, changes)
+                save_notes(connection, self._scope, changes)
         for name, value in changes.items():
             if value is None:
                 del self._notes[name]

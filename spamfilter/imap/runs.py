@@ -9,13 +9,16 @@ from time import monotonic, sleep
 from spamfilter.config import Config
 from spamfilter.errors import SourceError, TrainingError
 from spamfilter.filter.files import Home, HomeError
+from spamfilter.filter.filter import Filter
 from spamfilter.home.database import Database
-from spamfilter.home.refreshing import keeping_fresh
 from spamfilter.home.retraining import refit
+from spamfilter.home.upkeep import keeping_fresh
 from spamfilter.imap.account import Account
 from spamfilter.imap.connection import Connection, ImapInterrupted, Login, Server
 from spamfilter.imap.mailbox import Mailbox
 from spamfilter.imap.memory import Memory, Unfetchable
+from spamfilter.imap.sorting import Sorter
+from spamfilter.imap.training import Trainer
 from spamfilter.users import user_of
 
 # IDLE watches the inbox alone, so Junk is looked at this often.
@@ -28,10 +31,10 @@ Report = Callable[[str], None]
 
 
 def run_once(server: Server, login: Login, config: Config, report: Report) -> None:
-    with _opened(server, login, config, report) as mailbox:
+    with _opened(server, login, config, report) as (mailbox, sorter, trainer):
         mailbox.look()
-        mailbox.sort()
-        mailbox.train()
+        sorter.sort()
+        trainer.train()
     if not config.imap_dry_run and (outcome := refit(Database(config))):
         report(f"{outcome[0].upper()}{outcome[1:]}.")
 
@@ -42,15 +45,15 @@ def watch(server: Server, login: Login, config: Config, report: Report) -> None:
     with keeping_fresh(config, report):
         while True:
             try:
-                with _opened(server, login, config, report) as mailbox:
+                with _opened(server, login, config, report) as (mailbox, sorter, trainer):
                     pauses.password_was_refused = False
                     mailbox.look()
                     pauses.has_worked = True
                     report(f"Watching {config.imap_inbox}.")
                     while True:
-                        mailbox.sort()
+                        sorter.sort()
                         if monotonic() >= next_training:
-                            _train_or_say_why(mailbox, report)
+                            _train_or_say_why(trainer, report)
                             next_training = monotonic() + TRAIN_EVERY_SECONDS
                         pauses.seconds = 1
                         mailbox.wait(LOOK_EVERY_SECONDS)
@@ -78,21 +81,25 @@ class _Pauses:
         return max(seconds, least)
 
 
-def _train_or_say_why(mailbox: Mailbox, report: Report) -> None:
+def _train_or_say_why(trainer: Trainer, report: Report) -> None:
     try:
-        mailbox.train()
+        trainer.train()
     except TrainingError as error:
         report(f"No new model: {error}")
 
 
 @contextlib.contextmanager
-def _opened(server: Server, login: Login, config: Config, report: Report) -> Iterator[Mailbox]:
+def _opened(
+    server: Server, login: Login, config: Config, report: Report
+) -> Iterator[tuple[Mailbox, Sorter, Trainer]]:
     address = f"{login.user}@{server.host}".lower()
     account_id = hashlib.sha256(address.encode(errors="replace")).hexdigest()[:16]
     with Connection(server, login) as connection, _alone(config, account_id):
         database = Database(config)
         memory = Memory(database, account_id, user_of(login.user), config.imap_dry_run)
-        yield Mailbox(Account(connection, Unfetchable(memory, report)), memory, database, report)
+        memory.claim_earlier_mail()
+        mailbox = Mailbox(Account(connection, Unfetchable(memory, report)), memory, database, report)
+        yield mailbox, Sorter(mailbox, active := Filter(config)), Trainer(mailbox, active)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """An attachment as a message that can be read, whatever type it claims. Libraries open it in isolation."""
 
-import base64
 import html
 import io
 import re
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from spamfilter.mail import limits
 from spamfilter.mail.headers import looks_like_mail
+from spamfilter.mail.message import as_raw
 from spamfilter.patterns import lazy_pattern
 
 _HTML = b"Content-Type: text/html\n\n"
@@ -18,17 +18,16 @@ _OFFICE_BREAK = lazy_pattern(rb"</(?:w:p|text:p|text:h|a:p|si)>|<(?:w:br|w:tab|t
 _OFFICE_LINK = lazy_pattern(rb'Target="(https?://[^"]{1,500})"')
 
 OLE_SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-_BODY_HEADERS = lazy_pattern(r"^(?:content-|mime-version).*\n(?:[ \t].*\n)*", re.IGNORECASE | re.MULTILINE)
 _TRANSPORT_HEADERS = 0x007D
 
 
-class Opener(NamedTuple):
+class Converter(NamedTuple):
     to_message: Callable[[bytes], bytes]
     is_message: bool = False  # that someone forwarded
     is_isolated: bool = False
 
 
-def opener_for(head: bytes, media_type: str, name: str) -> Opener | None:
+def converter_for(head: bytes, media_type: str, name: str) -> Converter | None:
     """For a file that starts with `head`. None if we cannot read it."""
     name, head = name.lower(), head.removeprefix(b"\xef\xbb\xbf")
     if b"%PDF-" in head[:1024]:
@@ -40,21 +39,21 @@ def opener_for(head: bytes, media_type: str, name: str) -> Opener | None:
     if head.startswith(OLE_SIGNATURE):
         return _library(from_outlook, "oxmsg")._replace(is_message=True) if name.endswith(".msg") else None
     if head.lstrip().startswith(b"BEGIN:VCALENDAR"):
-        return Opener(b"Content-Type: text/calendar\n\n".__add__)
+        return Converter(b"Content-Type: text/calendar\n\n".__add__)
     if _MARKUP.match(head) or name.endswith(("htm", "html", ".svg")):
-        return Opener(_HTML.__add__)
+        return Converter(_HTML.__add__)
     if media_type.startswith("message/") or name.endswith((".eml", ".mht")) or looks_like_mail(head):
-        return Opener(bytes, is_message=not name.endswith(".mht"))
-    return Opener(b"Content-Type: text/plain\n\n".__add__) if name.endswith(".txt") else None
+        return Converter(bytes, is_message=not name.endswith(".mht"))
+    return Converter(b"Content-Type: text/plain\n\n".__add__) if name.endswith(".txt") else None
 
 
-def _library(convert: Callable[[bytes], bytes], module: str) -> Opener:
+def _library(convert: Callable[[bytes], bytes], module: str) -> Converter:
     def to_message(data: bytes) -> bytes:
         from spamfilter.mail.isolation import isolated
 
         return isolated(convert, module, data, limits.MAX_DOCUMENT_SECONDS, limits.MAX_DOCUMENT_BYTES)
 
-    return Opener(to_message, is_isolated=True)
+    return Converter(to_message, is_isolated=True)
 
 
 def _page(text: str, links: list[bytes]) -> bytes:
@@ -99,31 +98,15 @@ def from_outlook(data: bytes) -> bytes:
     """Raises anything at all for a file that is not one."""
     from oxmsg import Message
 
+    from spamfilter.mail.assembly import HTML, PLAIN, Content, assemble, fields_in
+
     message = Message.load(data)
-    head = (message.properties.str_prop_value(_TRANSPORT_HEADERS) or "").replace("\r\n", "\n").strip()
-    if not head:  # it never travelled
+    if not (head := (message.properties.str_prop_value(_TRANSPORT_HEADERS) or "").strip()):
         recipients = ", ".join(recipient.email_address for recipient in message.recipients)
         fields = {"From": message.sender or "", "To": recipients, "Subject": message.subject}
         head = "\n".join(f"{name}: {' '.join(value.split())}" for name, value in fields.items())
-    versions = [
-        _part(f"text/{kind}; charset=utf-8", text.encode(errors="replace"))
-        for kind, text in (("plain", message.body), ("html", message.html_body))
-        if text
-    ]
+    text, page = Content(as_raw(message.body or ""), PLAIN), Content(as_raw(message.html_body or ""), HTML)
     files = [
-        _part(f'{each.mime_type}; name="{each.file_name}"', each.file_bytes or b"", "attachment")
-        for each in message.attachments
+        Content(each.file_bytes or b"", each.mime_type or "", each.file_name) for each in message.attachments
     ]
-    body = _multipart("mixed", [_multipart("alternative", versions or [b"\n"]), *files])
-    return _BODY_HEADERS.sub("", f"{head}\n").encode(errors="replace") + b"MIME-Version: 1.0\n" + body
-
-
-def _part(kind: str, data: bytes, disposition: str = "inline") -> bytes:
-    head = f"Content-Type: {' '.join(kind.split())}\nContent-Disposition: {disposition}\n"
-    return head.encode(errors="replace") + b"Content-Transfer-Encoding: base64\n\n" + base64.encodebytes(data)
-
-
-def _multipart(subtype: str, parts: list[bytes]) -> bytes:
-    """Base64 has no hyphens, so any boundary is safe."""
-    line, head = f"\n--={subtype}".encode(), f'Content-Type: multipart/{subtype}; boundary="={subtype}"\n'
-    return parts[0] if len(parts) == 1 else (line + b"\n").join([head.encode(), *parts]) + line + b"--\n"
+    return assemble(fields_in(as_raw(head)), text, page, files)

@@ -100,20 +100,20 @@ def _open(mime: Mime, part: Part, budget: _Budget) -> list[Enclosure]:
     if kept := OMITTED.fullmatch(mime.raw, part.start, part.end):
         budget.enclosures -= bool(kept[2])
         return restored(kept[2]) if kept[2] and budget.enclosures >= 0 else []
-    from spamfilter.mail.documents import opener_for
+    from spamfilter.mail.documents import converter_for
 
     head = mime.payload(part._replace(end=min(part.end, part.start + 2000)))
-    if not (opener := opener_for(head, part.type, header_text(part.name))):
+    if not (converter := converter_for(head, part.type, header_text(part.name))):
         return []
     budget.enclosures -= 1
-    budget.opened -= opener.is_isolated
+    budget.opened -= converter.is_isolated
     is_too_large = part.end - part.start > limits.MAX_DOCUMENT_BYTES
-    if is_too_large or budget.enclosures < 0 or (opener.is_isolated and budget.opened < 0):
+    if is_too_large or budget.enclosures < 0 or (converter.is_isolated and budget.opened < 0):
         budget.left_some = True
         return []
-    if not (raw := opener.to_message(mime.payload(part))):
+    if not (raw := converter.to_message(mime.payload(part))):
         return []
-    inner, is_message = _parse(Mime(raw), budget)[0], opener.is_message or bool(part.forwarded_at)
+    inner, is_message = _parse(Mime(raw), budget)[0], converter.is_message or bool(part.forwarded_at)
     found = [(inner.text, inner.links, False), (inner.hidden_text, [], False), *inner.enclosures]
     return [
         Enclosure(text[: limits.MAX_ENCLOSED_CHARACTERS], links, is_message or was_forwarded)

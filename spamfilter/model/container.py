@@ -10,7 +10,7 @@ from xxhash import xxh3_128_digest
 
 from spamfilter.errors import ModelError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAGIC = b"SPAMFILT"
 _PREFIX = struct.Struct("<8sII")  # magic, format version, length of the header
 _CHECKSUM_BYTES = 16

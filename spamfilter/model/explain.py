@@ -4,12 +4,11 @@ from itertools import count
 
 import numpy as np
 
-from spamfilter.model.hashing import Hashes
 from spamfilter.model.neighbours import Opinion
 from spamfilter.model.result import Reason
 from spamfilter.model.scorers import Floats
 from spamfilter.model.text import blank_punctuation
-from spamfilter.model.vectorise import STYLES, Tokens
+from spamfilter.model.vectorise import STYLES, Hashes, Tokens
 
 MAX_REASONS = 12
 

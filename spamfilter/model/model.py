@@ -1,10 +1,11 @@
 """A fitted model: scores a message, and turns the margin into a verdict."""
 
+import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,25 +17,57 @@ from spamfilter.mail.message import Message, as_raw
 from spamfilter.mail.parse import parse
 from spamfilter.model import container, doubts
 from spamfilter.model.explain import reasons
-from spamfilter.model.lone_spam import NO_LONE_SPAM, LoneSpam
+from spamfilter.model.likeness import NO_LONE_SPAM, LoneSpam
 from spamfilter.model.neighbours import NO_OPINION, Neighbours, Opinion
+from spamfilter.model.overrules import overruled
 from spamfilter.model.readings import most_like_spam, readings
 from spamfilter.model.recipe import RECIPE, Recipe
 from spamfilter.model.result import (
     LEAST_SPAM_POINTS,
     MAX_POINTS,
     MIN_POINTS,
+    MOST_UNSURE_POINTS,
     SPAM_POINTS,
     UNSURE_POINTS,
     Result,
 )
 from spamfilter.model.scorers import EstimatorScorer, LinearScorer
 from spamfilter.model.settings import Settings
-from spamfilter.model.tuning import Calibration, Footing, HeldOut, Thresholds, Tuning
 from spamfilter.model.vectorise import FeatureOptions, Vector, buckets, to_vector, tokenise
 
+Ids = NDArray[np.uint64]
 Scorer = LinearScorer | EstimatorScorer
 STARTER_PATH = os.path.join(os.path.dirname(__file__), "starter.model")
+
+
+class Thresholds(NamedTuple):
+    """A margin above `spam` is spam; one above `unsure` alone is unsure."""
+
+    unsure: float
+    spam: float
+
+    @property
+    def leaning(self) -> float:
+        """Above this, the model leans towards spam."""
+        return (self.unsure + self.spam) / 2
+
+
+class Calibration(NamedTuple):
+    """The log odds of spam are `slope * margin + intercept`."""
+
+    slope: float
+    intercept: float
+
+    def probability(self, margin: float) -> float:
+        return 1 / (1 + math.exp(min(-self.slope * margin - self.intercept, 700)))
+
+
+class HeldOut(NamedTuple):
+    """Labelled mail, scored by a model that was not fitted on it."""
+
+    margins: NDArray[np.float64]
+    is_spam: NDArray[np.bool_]
+    ids: Ids
 
 
 def weigh(
@@ -59,12 +92,13 @@ class Model:
     thresholds: Thresholds
     calibration: Calibration
     held_out: HeldOut
-    fitted_on: NDArray[np.uint64]
-    footing: Footing
-    scripts: frozenset[str] | None = None  # those of its ham, if they are known
-    lone_spam: LoneSpam = NO_LONE_SPAM
-    is_starter: bool = False
+    fitted_on: Ids
+    independent_ham: int  # how many the held-out ham are worth, when those that are much alike count less
     neighbours: Neighbours | None = None
+    lone_spam: LoneSpam = NO_LONE_SPAM
+    scripts: frozenset[str] | None = None  # those of its ham, if they are known
+    in_other_scripts: Ids = field(default_factory=lambda: np.empty(0, np.uint64))  # of the held-out mail
+    is_starter: bool = False
 
     @cached_property
     def id(self) -> str:
@@ -78,6 +112,11 @@ class Model:
     def own_ham(self) -> int:
         """How many of the user's own ham the thresholds rest on."""
         return 0 if self.is_starter else int(np.count_nonzero(~self.held_out.is_spam))
+
+    @cached_property
+    def learned_spam(self) -> Ids:
+        """The ids of the mail that it was fitted on as spam."""
+        return np.setdiff1d(self.fitted_on, self.held_out.ids[~self.held_out.is_spam])
 
     def score(self, raw: bytes | str, explain: bool = False) -> Result:
         return self.score_messages([parse(as_raw(raw))], explain)[0]
@@ -98,13 +137,14 @@ class Model:
             best += first
             result = self.result(margin)
             if result.verdict is Verdict.HAM:
-                result = doubts.of_ham(self, result, each[0], tokens[first], found[first])
+                result = overruled(result, [*doubts.of_ham(self, each[0], tokens[first], found[first])])
             elif margin > self.thresholds.leaning:
-                result = doubts.of_spam(self, result, each[0], tokens[best], vectors[best], opinion)
+                doubted = doubts.of_spam(self, margin, each[0], tokens[best], vectors[best], opinion)
+                result = overruled(result, [*doubted])
             if explain:
                 shares = self.scorer.contributions(vectors[best])
                 result = result._replace(reasons=reasons(tokens[best], found[best], shares, opinion))
-            results.append(result.unread() if each[0].truncated else result)
+            results.append(result._replace(truncated=True) if each[0].truncated else result)
             first += len(each)
         return results
 
@@ -117,7 +157,7 @@ class Model:
         """On SpamAssassin's scale, with one decimal. Rounding never carries a margin over the threshold."""
         unsure, spam = self.thresholds
         points = round(SPAM_POINTS + (SPAM_POINTS - UNSURE_POINTS) * (margin - spam) / (spam - unsure), 1)
-        least, most = (LEAST_SPAM_POINTS, MAX_POINTS) if margin > spam else (MIN_POINTS, 4.9)
+        least, most = (LEAST_SPAM_POINTS, MAX_POINTS) if margin > spam else (MIN_POINTS, MOST_UNSURE_POINTS)
         return max(least, min(points, most)) + 0.0
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -141,14 +181,14 @@ class Model:
             "scorer": scorer,
             "thresholds": self.thresholds._asdict(),
             "calibration": self.calibration._asdict(),
-            "footing": self.footing._asdict(),
+            "independent_ham": self.independent_ham,
             "scripts": None if self.scripts is None else sorted(self.scripts),
             "starter": self.is_starter,
         }
-        about_mail = {**self.held_out._asdict(), "fitted_on": self.fitted_on, **self.lone_spam._asdict()}
-        return container.pack(
-            header, arrays | about_mail | (self.neighbours._asdict() if self.neighbours else {})
-        )
+        arrays = arrays | self.held_out._asdict() | self.lone_spam._asdict()
+        arrays |= {"fitted_on": self.fitted_on, "in_other_scripts": self.in_other_scripts}
+        arrays |= self.neighbours._asdict() if self.neighbours else {}
+        return container.pack(header, arrays)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
@@ -174,20 +214,23 @@ class Model:
         if header["features_version"] > RECIPE.version:
             raise ModelError("the model's features are from a later release; upgrade spamfilter")
         kind = EstimatorScorer if "estimator" in arrays else LinearScorer
-        settings, thresholds, held_out, footing = Tuning.restore(header, arrays)
-        # The first release stored no scripts, lone spam or neighbours.
+
+        def group(of: Any) -> Any:
+            return of(*(arrays[name] for name in of._fields)) if of._fields[0] in arrays else None
+
+        # Models of format 1 lack some of these, or have them under another name.
+        ham = header.get("independent_ham") or header.get("footing", {}).get("ham")
         return cls(
-            settings,
+            Settings.from_json(header["settings"]),
             kind.restore(header["scorer"], arrays),
-            thresholds,
+            Thresholds(**header["thresholds"]),
             Calibration(**header["calibration"]),
-            held_out,
+            group(HeldOut),
             arrays["fitted_on"],
-            footing,
+            ham or int((~arrays["is_spam"]).sum()),
+            group(Neighbours),
+            group(LoneSpam) or NO_LONE_SPAM,
             None if header.get("scripts") is None else frozenset(header["scripts"]),
-            LoneSpam(*(arrays[name] for name in LoneSpam._fields))
-            if "lone_lifts" in arrays
-            else NO_LONE_SPAM,
+            arrays.get("in_other_scripts", np.empty(0, np.uint64)),
             header["starter"],
-            Neighbours(*(arrays[name] for name in Neighbours._fields)) if "near_cells" in arrays else None,
         )

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spamfilter.model.hashing import Hashes
 from spamfilter.model.recipe import Recipe
 from spamfilter.model.result import Reason
 from spamfilter.model.scorers import LinearScorer
-from spamfilter.model.vectorise import Vector
+from spamfilter.model.vectorise import Hashes, Vector
 
 # A cell is a bucket and a row in 32 bits. Buckets are hashes, so those that fit are a fair quarter of them.
 _ROW_BITS = 14

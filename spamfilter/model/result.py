@@ -7,10 +7,12 @@ from spamfilter.labels import Verdict
 from spamfilter.mail.stamp import VERDICT_HEADER
 
 UNSURE_POINTS = 2.0
+MOST_UNSURE_POINTS = 4.9
 SPAM_POINTS = 5.0
 LEAST_SPAM_POINTS = 5.1  # to Postal, spam must have more than its threshold
 MIN_POINTS = -5.0
 MAX_POINTS = 9.9  # below the level at which common mail server setups reject
+NOT_ALL_READ = "not all of it was read"
 
 
 class Reason(NamedTuple):
@@ -18,22 +20,7 @@ class Reason(NamedTuple):
     weight: float  # its share of the margin
 
 
-class Restraint(StrEnum):
-    """Why a verdict is not simply the margin's. Such a message is never rejected."""
-
-    UNREAD = "not all of it was read"
-    STRETCH = "a stretch of it looks like spam"
-    IMAGE = "it is only an image, from a stranger"
-    FORWARD = "it is a note above forwarded mail"
-    SCRIPT = "no ham has used its script"
-    ONE_REPORT = "it only resembles a lone spam"
-    NEAR_COPY = "it is a near copy of labelled mail"
-    SENDER = "the user has corrected this sender's mail"
-    CORRESPONDENT = "the user has written to its sender"
-    REPLY = "it answers the user's own message"
-
-
-class Stage(StrEnum):
+class DecidedBy(StrEnum):
     MODEL = "model"
     CORRECTION = "correction"
     RULE = "rule"
@@ -49,31 +36,19 @@ class Result(NamedTuple):
     model: str
     reasons: tuple[Reason, ...] | None = None
     truncated: bool = False
-    decided_by: Stage = Stage.MODEL
-    restraint: Restraint | None = None
+    decided_by: DecidedBy = DecidedBy.MODEL
+    restraint: str | None = None  # the doubt that changed the verdict; see overrules.py
     rule: str | None = None  # the one that decided, as "allow PATTERN"
 
     @property
     def learned(self) -> bool:
-        return self.decided_by is Stage.CORRECTION
+        return self.decided_by is DecidedBy.CORRECTION
 
     @property
     def why(self) -> str:
         """In a few words, unless it is simply the margin."""
-        by_stage = {Stage.CORRECTION: "as you taught it", Stage.OUTBOUND: "its sender is logged in"}
-        return (
-            self.rule or self.restraint or by_stage.get(self.decided_by) or Restraint.UNREAD * self.truncated
-        )
-
-    def unread(self) -> "Result":
-        """We cannot vouch for what we did not read."""
-        result = self.restrained(Verdict.UNSURE, Restraint.UNREAD) if self.verdict is Verdict.HAM else self
-        return result._replace(truncated=True)
-
-    def restrained(self, verdict: Verdict, why: Restraint) -> "Result":
-        """Mail servers act on points, so those follow the verdict. The margin stays the model's."""
-        points = LEAST_SPAM_POINTS if verdict is Verdict.SPAM else min(max(self.points, UNSURE_POINTS), 4.9)
-        return self._replace(verdict=verdict, points=points, restraint=why)
+        decided = {DecidedBy.CORRECTION: "as you taught it", DecidedBy.OUTBOUND: "its sender is logged in"}
+        return self.rule or self.restraint or decided.get(self.decided_by) or NOT_ALL_READ * self.truncated
 
     def to_json(self, source: str) -> dict[str, Any]:
         fields: dict[str, Any] = {
@@ -102,7 +77,7 @@ def verdict_headers(result: Result | None) -> list[tuple[str, str]]:
     """None stands for a message that could not be scored: it passes, and says so."""
     if result is None:
         return [("X-Spam-Flag", "NO"), ("X-Spam-Status", "No, unscanned"), (VERDICT_HEADER, "unscanned")]
-    if result.decided_by is Stage.OUTBOUND:
+    if result.decided_by is DecidedBy.OUTBOUND:
         return []  # it was not judged, and our headers would mislead the next server
     answer = "Yes" if result.verdict is Verdict.SPAM else "No"
     return [

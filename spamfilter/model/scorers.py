@@ -29,7 +29,7 @@ class LinearScorer:
     """The margin is the bias plus the weights times the scaled vector, made 1 long if `normalise`.
 
     `buckets` have a weight and a scale each. All the others have no weight, and `other_scale`.
-    `rules` adds a fixed amount for each of the first buckets, the signs, however long the message is.
+    `sign_weights` adds a fixed amount for each of the first buckets, the signs, however long the message is.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class LinearScorer:
         other_scale: float,
         bias: float,
         normalise: bool,
-        rules: Sequence[float] = (),
+        sign_weights: Sequence[float] = (),
     ) -> None:
         self.bias = bias
         self._arrays = {"buckets": buckets, "weights": weights, "scale": scale}
@@ -52,7 +52,7 @@ class LinearScorer:
             "normalise": normalise,
         }
         self._normalise = normalise
-        self.rules = list(rules)
+        self.sign_weights = list(sign_weights)
         # As complex numbers, one lookup and one sum give both the product and the squared length.
         known = np.empty(len(buckets), np.complex64)
         known.real, known.imag = (
@@ -65,7 +65,7 @@ class LinearScorer:
     def margin(self, vector: Vector) -> float:
         total = complex(np.add.reduce(self._terms(vector)))
         margin = total.real / self._length(total.imag) + self.bias
-        return margin + sum(self._ruled(vector)) if self.rules else margin
+        return margin + sum(self._of_signs(vector)) if self.sign_weights else margin
 
     def margins(self, vectors: Iterable[Vector]) -> list[float]:
         return list(map(self.margin, vectors))
@@ -73,19 +73,21 @@ class LinearScorer:
     def contributions(self, vector: Vector) -> Floats:
         terms = self._terms(vector)
         shares = terms.real / self._length(float(terms.imag.sum()))
-        ruled = self._ruled(vector)
-        shares[: len(ruled)] += ruled
+        of_signs = self._of_signs(vector)
+        shares[: len(of_signs)] += of_signs
         return shares
 
     def squared_scales(self, buckets: NDArray[np.uint32]) -> NDArray[np.float32]:
         return self._table.take(buckets).imag
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:
-        return {**self._fields, "rules": self.rules}, self._arrays
+        return {**self._fields, "rules": self.sign_weights}, self._arrays
 
     @classmethod
     def restore(cls, fields: dict[str, Any], arrays: Arrays) -> "LinearScorer":
-        return cls(arrays["buckets"], arrays["weights"], arrays["scale"], **fields)
+        fields = dict(fields)
+        sign_weights = fields.pop("rules", ())
+        return cls(arrays["buckets"], arrays["weights"], arrays["scale"], **fields, sign_weights=sign_weights)
 
     def _terms(self, vector: Vector) -> NDArray[np.complex64]:
         terms = self._table.take(vector.indices, mode="wrap")  # quicker than checking them
@@ -94,9 +96,9 @@ class LinearScorer:
             terms.imag *= np.square(vector.counts, dtype=np.float32)
         return terms
 
-    def _ruled(self, vector: Vector) -> list[float]:
-        first = vector.indices[: len(self.rules)].tolist()
-        return [self.rules[bucket] for bucket in first[: bisect_left(first, len(self.rules))]]
+    def _of_signs(self, vector: Vector) -> list[float]:
+        first = vector.indices[: len(self.sign_weights)].tolist()
+        return [self.sign_weights[bucket] for bucket in first[: bisect_left(first, len(self.sign_weights))]]
 
     def _length(self, squares: float) -> float:
         return math.sqrt(squares) if self._normalise and squares else 1.0
@@ -104,12 +106,12 @@ class LinearScorer:
 
 class EstimatorScorer:
     def __init__(
-        self, estimator: Any, columns: NDArray[np.uint32], scale: Floats, lean: Floats | None = None
+        self, estimator: Any, columns: NDArray[np.uint32], scale: Floats, class_axis: Floats | None = None
     ) -> None:
         self.estimator = estimator
         self.columns = columns  # the sorted buckets that the estimator sees
         self.scale = scale
-        self.lean = lean  # for an estimator that only votes: the mean row of spam less that of ham
+        self.class_axis = class_axis  # from the mean ham to the mean spam; it breaks the ties of votes
 
     def margins(self, vectors: Iterable[Vector]) -> list[float]:
         """Many at a time, since a call to an estimator costs more than a row does."""
@@ -132,8 +134,8 @@ class EstimatorScorer:
         import skops.io
 
         saved = np.frombuffer(skops.io.dumps(self.estimator, compression=8), np.uint8)
-        lean = {} if self.lean is None else {"lean": self.lean}
-        return {}, {"estimator": saved, "columns": self.columns, "scale": self.scale, **lean}
+        axis = {} if self.class_axis is None else {"lean": self.class_axis}
+        return {}, {"estimator": saved, "columns": self.columns, "scale": self.scale, **axis}
 
     @classmethod
     def restore(cls, fields: dict[str, Any], arrays: Arrays) -> "EstimatorScorer":
@@ -147,9 +149,9 @@ class EstimatorScorer:
 
     def _margins(self, rows: Floats) -> Floats:
         """Votes tie, and one ham with all of them would leave no spam above the threshold."""
-        if self.lean is None:
+        if self.class_axis is None:
             return margins_from(self.estimator, rows)
-        return np.asarray(self.estimator.predict_proba(rows)[:, 1] - 0.5 + rows @ self.lean)
+        return np.asarray(self.estimator.predict_proba(rows)[:, 1] - 0.5 + rows @ self.class_axis)
 
     def _row(self, vector: Vector) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
         _, in_row, in_vector = np.intersect1d(self.columns, vector.indices, True, return_indices=True)

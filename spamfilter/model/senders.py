@@ -69,7 +69,7 @@ _THROWAWAY = (
     ".uno", ".website", ".yachts", ".biz.id", ".my.id", ".biz.ua", ".co.ua", ".pp.ua", ".com.de", ".ru.com",
     ".sa.com", ".za.com", ".onmicrosoft.com", ".firebaseapp.com",
 )  # fmt: skip
-_NUMERIC = lazy_pattern(r"(?!127\.|10\.|192\.168\.)(?:(?:0x[\da-f]++|\d++)\.?){1,4}")
+_NUMERIC = lazy_pattern(r"(?:(?:0x[\da-f]++|\d++)\.?){1,4}")
 
 
 def sender_signs(headers: dict[str, str], mailbox: str, hosts: set[str]) -> Iterator[str]:
@@ -147,4 +147,8 @@ def is_throwaway(host: str) -> bool:
 
 def is_ip_address(host: str) -> bool:
     """A public one, in any of the spellings that browsers take."""
-    return host[0].isdigit() and bool(_NUMERIC.fullmatch(host))
+    if not (host[0].isdigit() and _NUMERIC.fullmatch(host)):
+        return False
+    from spamfilter.networks import is_internal  # 2 ms, which most mail is spared
+
+    return not is_internal(host)

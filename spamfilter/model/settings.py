@@ -5,12 +5,12 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from spamfilter.errors import TrainingError
-from spamfilter.model.recipe import FIRST_RECIPE, Recipe
+from spamfilter.model.recipe import DEFAULT_HAM_LOSS, FIRST_RECIPE, Recipe
 from spamfilter.model.vectorise import FeatureOptions
 
 
 class Target(NamedTuple):
-    max_ham_loss: float = 0.001
+    max_ham_loss: float = DEFAULT_HAM_LOSS
     min_precision: float | None = None
     spam_share: float | None = None  # that precision assumes; None is the share in the labelled mail
 
@@ -41,7 +41,8 @@ class Settings(NamedTuple):
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Settings":
-        features = data["features"]
-        recipe = Recipe(**features["recipe"]) if "recipe" in features else FIRST_RECIPE
-        options = FeatureOptions(**features | {"recipe": recipe})
+        stored = data["features"].get("recipe", FIRST_RECIPE._asdict())
+        # Models of format 1 also stored the constants of the threshold rule.
+        recipe = Recipe(**{name: stored[name] for name in Recipe._fields if name in stored})
+        options = FeatureOptions(**data["features"] | {"recipe": recipe})
         return cls(data["classifier"], data["params"], options, Target(**data["target"]))

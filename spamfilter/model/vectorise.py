@@ -1,7 +1,7 @@
 """Tokens to a hashed sparse vector."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from spamfilter.errors import SpamFilterError
 from spamfilter.mail.addresses import domain_of, hosts_of, mailbox_of, site_of
 from spamfilter.mail.message import Message
-from spamfilter.model.hashing import Hashes, four_grams, hash_pairs, hash_words
 from spamfilter.model.readings import as_posted, readings
 from spamfilter.model.recipe import RECIPE, Recipe
 from spamfilter.model.signs import SIGN_BUCKETS, signs_of
@@ -28,6 +27,12 @@ _SPREAD = np.uint32(0x9E3779B1)
 _ONE_WORD_EACH = bytes.maketrans(b" \n", b"_ ")
 
 _WORD = lazy_pattern(r"[^\W\d_]{2,20}")
+
+Hashes = NDArray[np.uint32]
+
+_BASE = 0x01000193
+_PAIR = np.uint32(0x85EBCA6B)
+_BLANK_TO_ZERO = bytes.maketrans(b" \0", b"\0\1")
 
 
 class FeatureOptions(NamedTuple):
@@ -177,3 +182,32 @@ def facts(message: Message, mailbox: str, link_hosts: set[str]) -> list[str]:
 
 def _host_facts(field: str, host: str) -> tuple[str, ...]:
     return (f"{field}:{host}", f"{field}:*.{site_of(host)}", f"{field}:*.{host.rpartition('.')[2]}")
+
+
+def hash_words(text: bytes) -> Hashes:
+    """A polynomial hash of each run between spaces."""
+    data = np.frombuffer((b" %b ." % text).translate(_BLANK_TO_ZERO), np.uint8)  # the dot ends the last word
+    in_word = data.astype(bool)
+    starts = (in_word[1:] > in_word[:-1]).nonzero()[0]
+    powers, inverses = _powers(len(data).bit_length())
+    # Blanks add nothing to a sum, and the inverse takes the word's position out of it.
+    sums = np.add.accumulate(data * powers[: len(data)], dtype=np.uint32).take(starts)
+    hashes: Hashes = sums[1:] - sums[:-1]
+    hashes *= inverses.take(starts[:-1])
+    return hashes
+
+
+def hash_pairs(words: Hashes) -> Hashes:
+    return words[:-1] * _PAIR + words[1:]
+
+
+def four_grams(text: bytes) -> Hashes:
+    """Overlapping 32-bit views of the bytes, with no copy."""
+    return np.ndarray(max(len(text) - 3, 0), "<u4", text, strides=(1,))
+
+
+@cache
+def _powers(bits: int) -> tuple[Hashes, Hashes]:
+    powers, inverses = (np.full(2**bits, base, np.uint32) for base in (_BASE, pow(_BASE, -1, 2**32)))
+    powers[0] = 1  # for the blank in front
+    return powers.cumprod(dtype=np.uint32), inverses.cumprod(dtype=np.uint32)

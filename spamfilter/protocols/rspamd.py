@@ -1,7 +1,8 @@
-"""Rspamd's HTTP protocol: compressed requests, and the reply to /checkv2."""
+"""Rspamd's HTTP protocol, and a result as the named rules that its clients and SpamAssassin's expect."""
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from spamfilter.errors import ProtocolError, SourceError
 from spamfilter.filter.decision import REJECTION, Decision, Envelope
@@ -10,8 +11,7 @@ from spamfilter.mail.headers import BLANK_LINE
 from spamfilter.mail.limits import MAX_HEAD_BYTES
 from spamfilter.mail.stamp import is_verdict_header, without_smuggled
 from spamfilter.model.result import verdict_headers
-from spamfilter.protocols.rows import rows
-from spamfilter.sources.stored import as_mail
+from spamfilter.sources.formats import as_mail
 from spamfilter.users import MAX_RECIPIENTS
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -19,6 +19,9 @@ ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _REQUIRED_SCORE = 15.0
 _EXTENSION_NAME = re.compile(rb"\n([Xx]-[Ss][!-9;-~]++)[ \t]*+:")
 _FIELD = re.compile(rb"^([!-9;-~]++):[ \t]*+([^\n]*+(?>\n[ \t][^\n]*+)*+)", re.MULTILINE)
+
+_LONGEST_EXAMPLE = 40
+_NO_LETTER = re.compile("[^A-Z]")
 
 
 def message_from(body: bytes, max_bytes: int) -> bytes:
@@ -77,3 +80,40 @@ def _forgeries(raw: bytes) -> tuple[list[str], dict[str, str]]:
         for name, value in mended.items()
         if name not in names
     }
+
+
+class Row(NamedTuple):
+    name: str
+    points: float
+    description: str
+
+
+def rows(decision: Decision) -> list[Row]:
+    """A row for each part of the message among the reasons, after one for the verdict that holds the rest.
+
+    Some clients ignore the total and add up the rows, so the rows always add up to the points.
+    """
+    result = decision.result
+    weights: dict[str, float] = {}
+    examples: dict[str, list[str]] = {}
+    for reason in result.reasons or ():
+        field, _, text = reason.feature.partition(":")
+        name = "SPAMFILTER_" + _NO_LETTER.sub("_", field.upper())
+        weights[name] = weights.get(name, 0.0) + reason.weight
+        examples.setdefault(name, []).append(_plain(text[:_LONGEST_EXAMPLE]) or name)
+    parts = [
+        Row(name, _tenths(weight * decision.points_per_margin), ", ".join(examples[name]))
+        for name, weight in weights.items()
+    ]
+    rest = _tenths(result.points - sum(part.points for part in parts))
+    description = result.restraint or ("a user's correction" if result.learned else "the message as a whole")
+    return [Row(f"SPAMFILTER_{result.verdict.upper()}", rest, description), *parts]
+
+
+def _tenths(points: float) -> float:
+    return round(points, 1) + 0.0  # adding zero turns -0.0 into 0.0
+
+
+def _plain(text: str) -> str:
+    """Reports end up in headers and logs, so text from the mail is one line of ASCII."""
+    return text.strip().encode("unicode_escape").decode()

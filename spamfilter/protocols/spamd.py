@@ -17,7 +17,7 @@ from spamfilter.mail.headers import BLANK_LINE
 from spamfilter.mail.stamp import stamp
 from spamfilter.model.result import SPAM_POINTS, Result, verdict_headers
 from spamfilter.protocols import rspamd
-from spamfilter.protocols.rows import rows
+from spamfilter.protocols.rspamd import rows
 from spamfilter.users import user_of
 
 PONG = b"SPAMD/1.5 0 PONG\r\n"
@@ -28,7 +28,7 @@ _REQUEST_LINE = re.compile(
 )
 
 
-class Status(IntEnum):
+class ExitCode(IntEnum):
     """The numbers of sysexits.h."""
 
     TEMPFAIL = 75
@@ -154,7 +154,7 @@ def reply(request: Request, decision: Decision | None) -> bytes:
     if request.verb in ("PROCESS", "HEADERS") and not request.to_rspamd:
         return _marked_up(request, result)
     if decision is None:
-        return refusal(Status.TEMPFAIL, "the message could not be scored")
+        return refusal(ExitCode.TEMPFAIL, "the message could not be scored")
     if request.to_rspamd:
         return _rspamd_reply(decision)
     result = decision.result
@@ -169,7 +169,7 @@ def reply(request: Request, decision: Decision | None) -> bytes:
     return b"".join((_OK, length, _spam_header(result), b"\r\n", text.encode()))
 
 
-def refusal(status: Status, reason: str) -> bytes:
+def refusal(status: ExitCode, reason: str) -> bytes:
     return f"SPAMD/1.0 {status} {reason}\r\n".encode()
 
 

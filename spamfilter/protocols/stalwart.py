@@ -10,7 +10,7 @@ from spamfilter.errors import ProtocolError
 from spamfilter.filter.decision import REJECTION, Decision, Envelope
 from spamfilter.mail.stamp import is_verdict_header, without_smuggled
 from spamfilter.model.result import verdict_headers
-from spamfilter.protocols.documents import text_bytes
+from spamfilter.protocols.api import text_bytes
 from spamfilter.users import MAX_RECIPIENTS
 
 ACCEPT = {"action": "accept"}

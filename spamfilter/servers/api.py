@@ -1,19 +1,33 @@
-"""The HTTP routes for learning, Stalwart's hook, health, metrics and their description."""
+"""The HTTP routes for verdicts, learning, Stalwart's hook, health, metrics and their description."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Callable, Mapping
 from importlib.resources import files
+from typing import Any
 
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest
 
-from spamfilter.filter.policy import may_reject
+from spamfilter.errors import ProtocolError
+from spamfilter.filter.filter import may_reject
 from spamfilter.labels import Label
 from spamfilter.protocols import api, rspamd, stalwart
-from spamfilter.protocols.documents import read_object
-from spamfilter.servers import metrics
-from spamfilter.servers.access import refusal, require_access, require_token
-from spamfilter.servers.exchange import is_json, posted_mail, query_of, read_body
-from spamfilter.servers.service import current_service
+from spamfilter.protocols.api import read_object
+from spamfilter.servers.exchange import (
+    JSON,
+    Environ,
+    Reply,
+    error_reply,
+    is_json,
+    posted_mail,
+    query_of,
+    read_body,
+    refusal,
+    require_access,
+    require_token,
+)
+from spamfilter.servers.monitoring import log
+from spamfilter.servers.service import Service, current_service
 from spamfilter.users import SITE, user_of
 
 blueprint = Blueprint("api", __name__)
@@ -75,8 +89,10 @@ def health() -> dict[str, object]:
 
 @blueprint.get("/metrics")
 def exposition() -> Response:
-    require_access(current_service(), request.environ)
-    return Response(current_service().metrics.exposition(), content_type=metrics.CONTENT_TYPE)
+    from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+    require_access(service := current_service(), request.environ)
+    return Response(generate_latest(service.metrics), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @blueprint.get("/openapi.json")
@@ -87,3 +103,44 @@ def description() -> Response:
 def _lesson() -> bytes:
     require_token(current_service(), request.environ)
     return read_body(current_service(), request.environ)
+
+
+def _score(service: Service, environ: Environ) -> dict[str, object]:
+    def scored(raw: bytes, source: str = "request") -> dict[str, object]:
+        return service.decide(raw, "http", envelope, explain).result.to_json(source)
+
+    body, has_json = read_body(service, environ), is_json(environ)
+    fields = api.fields_of(query_of(environ), read_object(body) if has_json else {}, api.TO_SCORE)
+    envelope, explain = api.envelope_from(fields), api.is_on(fields, "explain")
+    if (batch := api.batch_from(fields)) is None:
+        raw = api.message_from(fields) if has_json else posted_mail(service, environ, body)
+        if not api.is_on(fields, "attached"):
+            return scored(raw)
+        batch = api.attached_to(raw)
+    return {"results": [scored(raw, f"request#{number}") for number, raw in enumerate(batch, 1)]}
+
+
+def _check(service: Service, environ: Environ) -> dict[str, object]:
+    """Rspamd's clients deliver mail as it came on any error, forged verdicts and all. So we give none."""
+    limit, body = service.config.max_bytes, read_body(service, environ, may_cut=True)
+    envelope = rspamd.envelope_from(lambda name: environ.get(f"HTTP_{name.upper().replace('-', '_')}"))
+    try:
+        raw = rspamd.message_from(body, limit)
+    except ProtocolError as error:
+        log("refused", via="rspamd", reason=error)
+        return rspamd.check_reply(b"", None)
+    envelope = envelope._replace(whole=len(raw) <= limit)
+    return rspamd.check_reply(raw, service.try_to_decide(raw[:limit], "rspamd", envelope, explain=True))
+
+
+VERDICT_ROUTES: dict[str, Callable[[Service, Environ], Any]] = {"/v1/score": _score, "/checkv2": _check}
+
+
+def answer(service: Service, path: str, environ: Environ) -> Reply:
+    """Mail waits for these routes, so they need no Flask, whose dispatch costs nearly as much as scoring."""
+    try:
+        require_access(service, environ)
+        document = VERDICT_ROUTES[path](service, environ)
+        return 200, JSON, json.dumps(document).encode() + b"\n"
+    except Exception as error:
+        return error_reply(service, error)

@@ -1,5 +1,6 @@
-"""A request's body as bytes, whatever its Content-Type claims; and an error as a reply."""
+"""What every HTTP route needs: who may ask, the body whatever its Content-Type claims, and errors as JSON."""
 
+import hmac
 import io
 import json
 import re
@@ -7,13 +8,22 @@ from collections.abc import Iterator
 from typing import IO, Any
 from urllib.parse import parse_qsl
 
-from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, UnsupportedMediaType
+from werkzeug.datastructures import Authorization, WWWAuthenticate
+from werkzeug.exceptions import (
+    BadRequest,
+    Forbidden,
+    HTTPException,
+    RequestEntityTooLarge,
+    Unauthorized,
+    UnsupportedMediaType,
+)
 from werkzeug.wsgi import get_content_length, get_input_stream
 
+from spamfilter.config import Config
 from spamfilter.errors import ProtocolError, SourceError, SpamFilterError
+from spamfilter.networks import is_local, parse_ip
 from spamfilter.servers.service import UNEXPLAINED_FAULT, Service
-from spamfilter.sources.formats import HEAD_BYTES, STORED_STARTS, Kind, kind_of
-from spamfilter.sources.stored import as_mail
+from spamfilter.sources.formats import HEAD_BYTES, STORED_STARTS, Kind, as_mail, kind_of
 
 Environ = dict[str, Any]
 Reply = tuple[int, list[tuple[str, str]], bytes]
@@ -86,3 +96,54 @@ def error_reply(service: Service, error: Exception) -> Reply:
         service.fault("http", error)
         status, reason = 503, reason if isinstance(error, SpamFilterError) else UNEXPLAINED_FAULT
     return status, headers, json.dumps({"error": reason}).encode() + b"\n"
+
+
+def same_secret(given: str, secret: str | None) -> bool:
+    """Compares in constant time. Nothing matches a secret that is not set."""
+    return bool(secret) and hmac.compare_digest(given.encode(errors="replace"), (secret or "").encode())
+
+
+def is_allowed(config: Config, peer: str) -> bool:
+    """Whether the admin listed this client's network."""
+    address = parse_ip(peer)
+    return address is not None and any(address in network for network in config.allow)
+
+
+def require_token(service: Service, environ: Environ) -> None:
+    """For whatever changes the filter: no address stands in for the token."""
+    if service.token is None:
+        raise Forbidden("Learning needs a token. Start the service with SPAMFILTER_TOKEN or --token-file.")
+    if not same_secret(_offered_token(environ), service.token):
+        raise _unauthorized()
+
+
+def require_access(service: Service, environ: Environ) -> None:
+    """For scoring and metrics."""
+    if error := refusal(service, environ):
+        raise error
+
+
+def refusal(service: Service, environ: Environ) -> HTTPException | None:
+    if service.token and same_secret(_offered_token(environ), service.token):
+        return None
+    peer = environ.get("REMOTE_ADDR", "")
+    # Behind a proxy every client is local, so once there is a token, being local is not enough.
+    is_proxied = "HTTP_X_FORWARDED_FOR" in environ or "HTTP_FORWARDED" in environ
+    if not (
+        (service.token is None and is_local(peer) and not is_proxied) or is_allowed(service.config, peer)
+    ):
+        return _unauthorized() if service.token else Forbidden("This address is not on an allowed network.")
+    # Only browsers send this, and any site can make a browser post to a trusted address.
+    return Forbidden("A request from a web page needs the token.") if "HTTP_ORIGIN" in environ else None
+
+
+def _offered_token(environ: Environ) -> str:
+    """From Bearer or Basic credentials (any user name), or from the header that Rspamd's clients send."""
+    scheme, _, credentials = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+    basic = scheme.lower() == "basic" and Authorization.from_header(f"Basic {credentials}")
+    offered = basic.password if basic else credentials if scheme.lower() == "bearer" else None
+    return str(offered or environ.get("HTTP_PASSWORD", "")).strip()
+
+
+def _unauthorized() -> Unauthorized:
+    return Unauthorized("Send the token as 'Authorization: Bearer TOKEN'.", None, WWWAuthenticate("Bearer"))

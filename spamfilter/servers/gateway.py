@@ -16,10 +16,10 @@ from flask import Flask
 from granian.rsgi.types import RSGIProtocolClosed, RSGIReadError
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, RequestTimeout
 
-from spamfilter.servers import verdicts
+from spamfilter.servers import api
 from spamfilter.servers.exchange import Environ, Reply, is_json
 from spamfilter.servers.intake import Intake, Slot, is_quick
-from spamfilter.servers.metrics import Metrics
+from spamfilter.servers.monitoring import Metrics
 from spamfilter.servers.service import Service
 from spamfilter.servers.setup import worker_count
 from spamfilter.sources.formats import STORED_STARTS
@@ -103,8 +103,8 @@ class Gateway:
         if isinstance(body, bytes):
             environ["CONTENT_LENGTH"] = str(len(body))
             is_plain = is_quick(body) and not (body.startswith(STORED_STARTS) or is_json(environ))
-            if is_plain and path in verdicts.ROUTES and environ["REQUEST_METHOD"] == "POST":
-                return verdicts.answer(self._service, path, environ)
+            if is_plain and path in api.VERDICT_ROUTES and environ["REQUEST_METHOD"] == "POST":
+                return api.answer(self._service, path, environ)
         threads = self._waiting if path == "/" or path.startswith(_WAITING_PATHS) else self._scoring
         return await asyncio.get_running_loop().run_in_executor(threads, self._call_app, environ)
 

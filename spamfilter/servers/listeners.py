@@ -8,11 +8,11 @@ from functools import partial
 from typing import cast
 
 from spamfilter.errors import ProtocolError
-from spamfilter.loopback import is_local
+from spamfilter.networks import is_local
 from spamfilter.protocols import milter, spamd
-from spamfilter.servers.access import is_allowed
+from spamfilter.servers.exchange import is_allowed
 from spamfilter.servers.intake import Intake, is_quick
-from spamfilter.servers.log import log
+from spamfilter.servers.monitoring import log
 from spamfilter.servers.service import Service
 
 # A mail server holds its milter connection, silent, for as long as an SMTP client takes.
@@ -26,10 +26,10 @@ class Shared:
     service: Service
     scoring: ThreadPoolExecutor
     waiting: ThreadPoolExecutor
-    connections: "set[Connection]"
+    connections: "set[MailServerConnection]"
 
 
-class Connection(asyncio.Protocol):
+class MailServerConnection(asyncio.Protocol):
     via: str
 
     def __init__(self, shared: Shared, intake: Intake) -> None:
@@ -88,7 +88,7 @@ class Connection(asyncio.Protocol):
         asyncio.get_running_loop().run_in_executor(threads, work).add_done_callback(finished)
 
 
-class SpamdConnection(Connection):
+class SpamdConnection(MailServerConnection):
     via = "spamd"
 
     def __init__(self, shared: Shared, intake: Intake) -> None:
@@ -108,7 +108,7 @@ class SpamdConnection(Connection):
             request = self._reader.feed(data)
         except ProtocolError as error:
             self._reader = None
-            self._send(self._refusal(spamd.Status.PROTOCOL, str(error)))
+            self._send(self._refusal(spamd.ExitCode.PROTOCOL, str(error)))
             return
         if self._intake.hold(self._slot, self._reader.held) and request:
             self._reader = None
@@ -139,19 +139,19 @@ class SpamdConnection(Connection):
 
     def _learn(self, request: spamd.Request) -> bytes:
         if not self._service.config.allow_tell:
-            return self._refusal(spamd.Status.NOPERM, "TELL is off; start the service with --allow-tell")
+            return self._refusal(spamd.ExitCode.NOPERM, "TELL is off; start the service with --allow-tell")
         try:
             label = spamd.told_label(request)
             return spamd.told_reply(
                 label, self._service.learn(request.message, label, self.via, *request.envelope.users[:1])
             )
         except ProtocolError as error:
-            return self._refusal(spamd.Status.PROTOCOL, str(error))
+            return self._refusal(spamd.ExitCode.PROTOCOL, str(error))
         except Exception as error:
             self._service.fault(self.via, error)
-            return spamd.refusal(spamd.Status.TEMPFAIL, "the correction could not be stored")
+            return spamd.refusal(spamd.ExitCode.TEMPFAIL, "the correction could not be stored")
 
-    def _refusal(self, status: spamd.Status, reason: str) -> bytes:
+    def _refusal(self, status: spamd.ExitCode, reason: str) -> bytes:
         self._log_refusal(reason)
         return spamd.refusal(status, reason)
 
@@ -164,7 +164,7 @@ class SpamdConnection(Connection):
             self._transport.write_eof()  # closing on unread input could lose the reply
 
 
-class MilterConnection(Connection):
+class MilterConnection(MailServerConnection):
     via = "milter"
 
     def __init__(self, shared: Shared, intake: Intake) -> None:
@@ -219,4 +219,4 @@ class MilterConnection(Connection):
         )
 
 
-CONNECTIONS: dict[str, type[Connection]] = {"spamd": SpamdConnection, "milter": MilterConnection}
+CONNECTIONS: dict[str, type[MailServerConnection]] = {"spamd": SpamdConnection, "milter": MilterConnection}

@@ -12,20 +12,19 @@ from flask import current_app
 from spamfilter.config import Config
 from spamfilter.errors import ConfigError, ModelError, ProtocolError, SpamFilterError
 from spamfilter.files import locked
-from spamfilter.filter import journal, spool
+from spamfilter.filter import journal
 from spamfilter.filter.decision import NO_ENVELOPE, Decision, Envelope
 from spamfilter.filter.filter import Filter
 from spamfilter.labels import Label
 from spamfilter.model.model import Model
-from spamfilter.model.result import Stage
-from spamfilter.servers.log import log
-from spamfilter.servers.metrics import Metrics
+from spamfilter.model.result import DecidedBy
+from spamfilter.servers.monitoring import Metrics, log
 from spamfilter.sources.formats import HEAD_BYTES, UNSUPPORTED, Kind, kind_of
 from spamfilter.sources.item import Mail
 from spamfilter.users import SITE
 
 if TYPE_CHECKING:
-    from spamfilter.home.kept import Kept
+    from spamfilter.home.database import Database
 
 UNEXPLAINED_FAULT = "The service failed; its log says where."
 # It takes every path that imports something on first use, which would otherwise stall a real request.
@@ -71,14 +70,13 @@ class Service:
         return active
 
     @cached_property
-    def kept(self) -> "Kept":
+    def database(self) -> "Database":
         # The database layer is large, and a worker that only scores never needs it.
         from spamfilter.home.database import Database
-        from spamfilter.home.kept import Kept
 
         if not self.config.uses_home:
             raise ConfigError("this service has a model file and no --home, so it cannot learn")
-        return Kept(Database(self.config))
+        return Database(self.config)
 
     def decide(
         self, raw: bytes, via: str, envelope: Envelope = NO_ENVELOPE, explain: bool = False
@@ -92,7 +90,7 @@ class Service:
             "verdict": result.verdict,
             "points": result.points,
             "reject": decision.reject or None,
-            "decided_by": None if result.decided_by is Stage.MODEL else result.decided_by,
+            "decided_by": None if result.decided_by is DecidedBy.MODEL else result.decided_by,
             "model": result.model,
         }
         log(
@@ -111,7 +109,7 @@ class Service:
     def problem(self) -> str | None:
         """What health has to say, as of the last message."""
         problems = [self._filter.problem]
-        if self.config.uses_home and self.config.history_days and (why := spool.problem(self._filter.home)):
+        if self.config.uses_home and self.config.history_days and (why := journal.problem(self._filter.home)):
             problems.append(f"the history is not being stored: {why}")
         return "; ".join(filter(None, problems)) or None
 
@@ -140,7 +138,7 @@ class Service:
             raise ProtocolError("There is no message to learn.")
         from spamfilter.home.teaching import learn
 
-        changed = learn(self.kept.database, [Mail(via, raw, label)], user, via, self.filter.model) > 0
+        changed = learn(self.database, [Mail(via, raw, label)], user, via, self.filter.model) > 0
         self.metrics.correction(via, label or "forget")
         log("learned", via=via, label=label or "forget", changed=changed)
         return changed

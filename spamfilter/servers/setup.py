@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from spamfilter.config import Config, load_config
 from spamfilter.errors import ConfigError
-from spamfilter.loopback import is_local
+from spamfilter.networks import is_local
 from spamfilter.parallel import core_count
 from spamfilter.protocols.webhooks.courier import courier_for
 

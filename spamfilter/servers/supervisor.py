@@ -17,12 +17,11 @@ from granian.log import LogLevels
 
 from spamfilter.config import MEGABYTE, Config
 from spamfilter.errors import SpamFilterError
-from spamfilter.filter.active import Active
-from spamfilter.filter.policy import HAM_TO_REJECT, may_reject
+from spamfilter.filter.filter import Filter, may_reject
 from spamfilter.model.model import Model
-from spamfilter.servers import metrics
+from spamfilter.model.recipe import HAM_TO_REJECT
 from spamfilter.servers.intake import STOP_SECONDS
-from spamfilter.servers.log import log
+from spamfilter.servers.monitoring import METRICS_BYTES, log
 from spamfilter.servers.service import Spare
 from spamfilter.servers.setup import (
     BACKLOG,
@@ -57,7 +56,7 @@ class _Workers:
 
     def __init__(self, config: Config, listeners: dict[str, socket.socket], spare: Spare) -> None:
         self._config, self._listeners, self._spare = config, listeners, spare
-        self._metrics, self._reloads = RawArray("b", metrics.SIZE), RawValue("q")
+        self._metrics, self._reloads = RawArray("b", METRICS_BYTES), RawValue("q")
 
     def __reduce__(self) -> tuple[Any, ...]:
         shared = (self._metrics, self._reloads, self._reloads.value)
@@ -101,7 +100,7 @@ def serve(config: Config) -> None:
         _raise_open_file_limit()
         if config.uses_home:
             # Workers import this module too, and must not pay for the database layer.
-            from spamfilter.home.refreshing import keeping_fresh
+            from spamfilter.home.upkeep import keeping_fresh
 
             stack.enter_context(
                 keeping_fresh(config, lambda line: log("refresh", text=line), STOP_SECONDS, True)
@@ -116,7 +115,7 @@ def serve(config: Config) -> None:
 
 
 def _first_model(config: Config) -> Model:
-    active = Active(config)
+    active = Filter(config)
     log("model", model=active.model.id, path=active.path, problem=active.problem)
     if config.reject_at is not None and not may_reject(active.model, config.reject_at):
         log("warning", text=f"nothing is rejected until the model is tuned on {HAM_TO_REJECT} of your ham")

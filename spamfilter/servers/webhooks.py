@@ -13,9 +13,8 @@ from spamfilter.filter.decision import Envelope
 from spamfilter.model.result import Result
 from spamfilter.protocols.webhooks import providers, sns
 from spamfilter.protocols.webhooks.courier import courier_for, fingerprint
-from spamfilter.servers.access import same_secret
-from spamfilter.servers.exchange import read_body
-from spamfilter.servers.log import log
+from spamfilter.servers.exchange import read_body, same_secret
+from spamfilter.servers.monitoring import log
 from spamfilter.servers.service import current_service
 
 _DROPS_MAIL_ON_4XX = {"sendgrid", "ses"}

@@ -16,8 +16,7 @@ from spamfilter.servers.app import create_app
 from spamfilter.servers.gateway import Gateway
 from spamfilter.servers.intake import STOP_SECONDS, Intake
 from spamfilter.servers.listeners import CONNECTIONS, Shared
-from spamfilter.servers.log import log
-from spamfilter.servers.metrics import Metrics
+from spamfilter.servers.monitoring import Metrics, log
 from spamfilter.servers.service import Spare
 from spamfilter.servers.setup import BACKLOG, reloaded
 

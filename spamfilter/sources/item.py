@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from spamfilter.errors import SourceError
-from spamfilter.labels import Label
+from spamfilter.labels import Basis, Label
 
 _MAX_PLACES_LISTED = 20
 
@@ -15,8 +15,10 @@ class Mail(NamedTuple):
     source: str
     raw: bytes
     label: Label | None = None
-    id: int | None = None  # its short identity, where that is already known
+    id: int = 0  # its short identity, where that is already known
     vector: bytes | None = None  # and what a fit has made of it before
+    basis: Basis = Basis.FILED
+    user: str = ""  # whose mailbox it is from, if that is known
 
 
 class ReadOptions(NamedTuple):

@@ -5,16 +5,15 @@ import math
 import numpy as np
 
 from spamfilter.model.model import Model
-from spamfilter.model.tuning import Tuning
 from spamfilter.training.threshold import ham_to_prove, spam_share, upper_bound
 
 
 class Forecast:
     """Measured on the held-out mail that the thresholds rest on. Rates are shares of one class."""
 
-    def __init__(self, model: Model | Tuning) -> None:
-        (margins, is_spam, _), target, worth = model.held_out, model.settings.target, model.footing.ham
-        flagged = margins > model.thresholds.spam
+    def __init__(self, model: Model) -> None:
+        (margins, is_spam, ids), target, worth = model.held_out, model.settings.target, model.independent_ham
+        flagged = (margins > model.thresholds.spam) & ~np.isin(ids, model.in_other_scripts)
         unsure = (margins > model.thresholds.unsure) & ~flagged
         self.ham, self.spam, self.ham_lost = (int(n.sum()) for n in (~is_spam, is_spam, flagged & ~is_spam))
         self.ham_loss_bound = upper_bound(math.ceil(self.ham_lost * worth / self.ham), worth)
@@ -47,8 +46,10 @@ def describe(model: Model) -> list[str]:
     if seen.precision is not None:
         precision, assumed = map(short_percent, (seen.precision, seen.spam_share))
         lines.append(f"  Precision:    {precision}, if {assumed} of mail is spam")
-    if model.footing.ham < seen.ham:
-        lines.append(f"This ham is so much alike that it counts as {model.footing.ham:,}. Add other kinds.")
+    if model.independent_ham < seen.ham:
+        lines.append(
+            f"This ham is so much alike that it counts as {model.independent_ham:,}. Add other kinds."
+        )
     goal = f"The target of losing at most {short_percent(target.max_ham_loss)} of ham"
     if seen.target_proved:
         lines.append(f"{goal} is met.")

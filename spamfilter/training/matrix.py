@@ -6,15 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.errors import TrainingError
+from spamfilter.model.example import Example
 from spamfilter.model.model import Scorer
-from spamfilter.model.recipe import Recipe
+from spamfilter.model.recipe import SIGN_HALVED_AT, Recipe
 from spamfilter.model.scorers import EstimatorScorer, Floats, LinearScorer
 from spamfilter.model.signs import SIGNS
 from spamfilter.model.vectorise import FeatureOptions, Vector
 from spamfilter.training.classifiers import Classifier
-from spamfilter.training.example import Example
-
-_HALVING_SHARE = 0.02
 
 
 class Columns(NamedTuple):
@@ -43,6 +41,10 @@ def choose_columns(
     seen = np.flatnonzero(counts.imag.sum(axis=0) > 1)
     if not len(seen):
         raise TrainingError("no two of these messages have anything in common to learn from")
+    if recipe.most_features:
+        seen = np.sort(
+            seen[np.argsort(-counts.imag.sum(axis=0)[seen], kind="stable")[: recipe.most_features]]
+        )
     having, total = counts.real[:, seen], weights.sum()
     ham_share, spam_share = having / np.bincount(labels, weights, 2).clip(1)[:, None]
     one_sided = np.abs(np.log((spam_share + 2 / total) / (ham_share + 2 / total)))
@@ -83,32 +85,28 @@ def to_matrix(examples: list[Example], columns: Columns) -> Any:
 
 def sign_weights(ham: list[Vector], spam: list[Vector], recipe: Recipe) -> list[float]:
     """What each sign adds to a margin: less, the more of the user's mail it would mislead about."""
-    ham_share, spam_share = (
-        (np.concatenate([each.indices[: len(SIGNS)] for each in vectors])[:, None] == range(len(SIGNS))).sum(
-            0
-        )
-        / len(vectors)
-        for vectors in (ham, spam)
-    )
     prior = np.array(list(SIGNS.values()))
-    prior = np.where(prior > 0, (prior - recipe.sign_discount).clip(0), prior / 2)
-    weights: list[float] = (
-        prior / (1 + np.where(prior > 0, ham_share, spam_share) / _HALVING_SHARE)
-    ).tolist()
+    misleads = np.where(prior > 0, _sign_shares(ham), _sign_shares(spam))
+    discounted = np.sign(prior) * (np.abs(prior) - recipe.sign_discount).clip(0)
+    weights: list[float] = (discounted / (1 + misleads / SIGN_HALVED_AT)).tolist()
     return weights
 
 
-def lean_of(matrix: Any, is_spam: NDArray[np.bool_]) -> Floats:
-    """The line from the mean ham to the mean spam, scaled so that they lie 1 apart on it."""
-    line: Floats = matrix[is_spam].mean(axis=0) - matrix[~is_spam].mean(axis=0)
-    return line / (line @ line or 1)
+def _sign_shares(vectors: list[Vector]) -> Floats:
+    first = np.concatenate([each.indices[: len(SIGNS)] for each in vectors])
+    return np.bincount(first[first < len(SIGNS)], minlength=len(SIGNS)) / len(vectors)
 
 
-def to_scorer(estimator: Any, classifier: Classifier, columns: Columns, lean: Floats | None = None) -> Scorer:
+def to_scorer(estimator: Any, classifier: Classifier, columns: Columns, matrix: Any, is_spam: Any) -> Scorer:
+    """`estimator` was fitted on `matrix`."""
     buckets, scale, other_scale, normalise = columns
-    if not classifier.export:
-        return EstimatorScorer(estimator, buckets, scale[buckets], lean)
-    weights, bias = classifier.export(estimator)
-    return LinearScorer(
-        buckets, weights.astype(np.float32), scale[buckets], len(scale), other_scale, bias, normalise
+    if classifier.export:
+        weights, bias = classifier.export(estimator)
+        return LinearScorer(
+            buckets, weights.astype(np.float32), scale[buckets], len(scale), other_scale, bias, normalise
+        )
+    # The line from the mean ham to the mean spam, scaled so that they lie 1 apart on it.
+    line = matrix[is_spam].mean(axis=0) - matrix[~is_spam].mean(axis=0)
+    return EstimatorScorer(
+        estimator, buckets, scale[buckets], line / (line @ line or 1) if classifier.votes else None
     )

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spamfilter.labels import Label, Verdict
 from spamfilter.model.model import Model
-from spamfilter.model.tuning import by_class
+from spamfilter.training.threshold import by_class
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

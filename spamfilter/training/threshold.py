@@ -1,27 +1,101 @@
-"""The tuner: thresholds from held-out margins, so that ham is rarely lost."""
+"""The threshold rule: from held-out margins to thresholds at which ham is rarely lost."""
 
 import math
 from bisect import bisect
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from spamfilter.errors import TrainingError
-from spamfilter.model.model import Model
-from spamfilter.model.recipe import RECIPE, Recipe
+from spamfilter.model import recipe
+from spamfilter.model.model import Calibration, HeldOut, Model, Thresholds
+from spamfilter.model.recipe import CONFIDENCE, MIN_PER_CLASS
 from spamfilter.model.settings import Target
-from spamfilter.model.tuning import Calibration, Footing, HeldOut, Thresholds, by_class
+from spamfilter.training.corpus import Corpus, margins
 
-CONFIDENCE = 0.95
-MIN_PER_CLASS = 20
-_ODD_HAM = 2
-# However low the known ham lies, ham of an unknown kind lies near 0. And a mislabelled one says nothing.
-_TOP_HAM, _LOWEST_FLOOR = (-0.1, 0.6), 0.1
-_MOST_FOR_LITTLE_HAM = 0.5  # more would catch nothing
-_DEEP_IN_SPAM = 0.25  # a threshold above such a ham would miss this share of spam
-# The median margins of held-out mail under the linear SVM.
-_USUAL_HAM, _USUAL_SPAM = -1.15, 0.9
+Margins = NDArray[np.float64]
+
+
+def choose_thresholds(held_out: HeldOut, target: Target, independent_ham: int, svm_scale: bool) -> Thresholds:
+    """Spam lies above both an order statistic and a floor. Neither falls as the target tightens."""
+    ham, spam = by_class(held_out.margins, held_out.is_spam)
+    zero, unit = (0.0, 1.0) if svm_scale else _scale_of(ham, spam)
+    floor = _floor((ham - zero) / unit, len(spam), independent_ham, target.max_ham_loss)
+    cut = max(float(ham[-1 - _ham_above(independent_ham, target.max_ham_loss)]), zero + unit * floor)
+    if target.min_precision:
+        cut = _raise_for_precision(cut, ham, spam, target.min_precision, spam_share(held_out, target))
+    return Thresholds(zero + unit * recipe.UNSURE_FROM, cut)
+
+
+def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
+    """The same weights with new thresholds: from the margins that the model keeps, or from fresh mail."""
+
+    def by_the_rule(of: Model, target: Target) -> Thresholds:
+        return choose_thresholds(of.held_out, target, of.independent_ham, of.settings.has_svm_scale)
+
+    # The starter and earlier releases' models can be more careful than the rule, and then stay so.
+    headroom = max(model.thresholds.spam - by_the_rule(model, model.settings.target).spam, 0)
+    thresholds = model.thresholds._replace(spam=by_the_rule(model, target).spam + headroom)
+    if fresh is not None:
+        require_enough(fresh.is_spam)
+        held_out = HeldOut(margins(model, fresh), fresh.is_spam, fresh.ids)
+        model = replace(
+            model,
+            held_out=held_out,
+            calibration=calibrate(held_out),
+            independent_ham=fresh.independent_ham,
+            in_other_scripts=fresh.in_other_scripts(model.scripts),
+            is_starter=False,
+        )
+        # Fresh ham that is too little to prove the target is no reason to be less careful than before.
+        least = -math.inf if model.independent_ham >= ham_to_prove(target.max_ham_loss) else thresholds.spam
+        unsure, spam = by_the_rule(model, target)
+        thresholds = Thresholds(unsure, max(spam, least))
+    return replace(model, settings=model.settings._replace(target=target), thresholds=thresholds)
+
+
+def _ham_above(ham: int, rate: float) -> int:
+    """How many of the held-out ham may lie above the threshold."""
+    if ham >= ham_to_prove(recipe.DEFAULT_HAM_LOSS):
+        return max(allowed_losses(ham, rate), 0)
+    # No threshold could prove the default target, so a few outliers need not cost the catch.
+    outliers = int(ham / recipe.HAM_PER_OUTLIER * min(rate / recipe.DEFAULT_HAM_LOSS, 1))
+    return max(allowed_losses(ham, rate), outliers)
+
+
+def _floor(ham_margins: Margins, spam: int, ham: int, rate: float) -> float:
+    """On the linear SVM's scale. recipe.py gives the reason for each term."""
+    highest_ham = float(ham_margins[-3:].clip(*recipe.FLOOR_FOLLOWS_HAM).mean())
+    lopsided = math.log(max(spam / ham, 1)) * min(math.sqrt(recipe.HAM_TO_REJECT / ham), 1)
+    floor = (
+        (recipe.FLOOR + highest_ham) / 2
+        + min(recipe.FLOOR_FOR_LITTLE_HAM / math.sqrt(ham), recipe.MOST_FOR_LITTLE_HAM)
+        + recipe.FLOOR_FOR_MUCH_SPAM * lopsided
+        + recipe.FLOOR_PER_TENFOLD * math.log10(recipe.DEFAULT_HAM_LOSS / rate)
+    )
+    return max(floor, recipe.LOWEST_FLOOR)
+
+
+def _scale_of(ham: Margins, spam: Margins) -> tuple[float, float]:
+    """Where another classifier's margins have the linear SVM's 0, and how long its 1 is among them."""
+    span = max(float(np.median(spam) - np.median(ham)), float(np.r_[ham, spam].std()), 1e-6)
+    unit = span / (recipe.USUAL_SPAM - recipe.USUAL_HAM)
+    return float(np.median(ham)) - unit * recipe.USUAL_HAM, unit
+
+
+def _raise_for_precision(cut: float, ham: Margins, spam: Margins, wanted: float, share: float) -> float:
+    """The lowest threshold from `cut` up that is precise enough. Above all the ham, every one is."""
+    cuts = np.concatenate([[cut], ham[ham > cut]])
+    lost = (1 - share) * (1 - np.searchsorted(ham, cuts, side="right") / len(ham))
+    caught = share * (1 - np.searchsorted(spam, cuts, side="right") / len(spam))
+    return float(cuts[np.argmax(caught >= wanted * (caught + lost))])
+
+
+def by_class(margins: ArrayLike, is_spam: ArrayLike) -> tuple[Margins, Margins]:
+    """The margins of the ham and of the spam, each sorted."""
+    margins, is_spam = np.asarray(margins, np.float64), np.asarray(is_spam, bool)
+    return np.sort(margins[~is_spam]), np.sort(margins[is_spam])
 
 
 def lacking(ham: int, spam: int) -> str | None:
@@ -56,12 +130,6 @@ def allowed_losses(ham: int, rate: float) -> int:
     return int((_binomial_cdf(int(ham * rate), ham, rate) <= 1 - CONFIDENCE).sum()) - 1
 
 
-def _excused_losses(ham: int, rate: float, odd: int) -> int:
-    """As many as the rate expects and a few odd ones, but never so many that they disprove it."""
-    most = min(int(ham * rate) + odd, ham - 1)
-    return int((_binomial_cdf(most, ham, rate)[:most] < CONFIDENCE).sum())
-
-
 def upper_bound(lost: int, ham: int) -> float:
     """The one-sided Clopper-Pearson bound on the share of ham that is lost."""
     steps = range(10**12)
@@ -78,84 +146,8 @@ def spam_share(held_out: HeldOut, target: Target) -> float:
     return target.spam_share or float(held_out.is_spam.mean())
 
 
-def choose_thresholds(
-    held_out: HeldOut, target: Target, footing: Footing, svm_scale: bool, recipe: Recipe = RECIPE
-) -> Thresholds:
-    ham, spam = by_class(*held_out[:2])
-    lost, caution = allowed_losses(footing.ham, target.max_ham_loss), _for_little_ham(footing.ham, recipe)
-    # Only on a known scale can the floor be trusted to take over from the odd ham.
-    excused = _excused_losses(footing.ham, target.max_ham_loss, _ODD_HAM if svm_scale else 0)
-    if lost < 0:  # no threshold can prove the target, so the floor has to keep it
-        lost, caution = excused, max(caution, footing.caution)
-    elif lost < (odd := int((ham > np.quantile(spam, _DEEP_IN_SPAM)).sum())) <= excused:
-        lost = odd  # they are probably mislabelled, and still count in the bound
-    zero, unit = _margin_scale(held_out, svm_scale)
-    cut = max(
-        float(ham[-1 - lost]), zero + unit * max(_floor(target, footing, recipe) + caution, _LOWEST_FLOOR)
-    )
-    if target.min_precision:
-        cut = _raise_for_precision(cut, ham, spam, target.min_precision, spam_share(held_out, target))
-    return Thresholds(zero + unit * recipe.unsure_from, cut)
-
-
-def _floor(target: Target, footing: Footing, recipe: Recipe) -> float:
-    """Each tenfold of the target is worth a third of a margin."""
-    floor = recipe.floor if footing.top is None else (recipe.floor + footing.top) / 2
-    return floor + math.log10(0.001 / target.max_ham_loss) / 3
-
-
-def _for_little_ham(ham: int, recipe: Recipe) -> float:
-    return min(recipe.floor_for_little_ham / math.sqrt(ham), _MOST_FOR_LITTLE_HAM)
-
-
-def footing_of(held_out: HeldOut, breadth: int, svm_scale: bool) -> Footing:
-    """`breadth` is how many independent ham the held-out ones are worth."""
-    (ham, spam), (zero, unit) = by_class(*held_out[:2]), _margin_scale(held_out, svm_scale)
-    lopsided = math.log(max(len(spam) / breadth, 1)) * min(math.sqrt(300 / breadth), 1)
-    caution = _for_little_ham(breadth, RECIPE) + RECIPE.floor_for_much_spam * lopsided
-    top = ((ham[-1 - _ODD_HAM :] - zero) / unit).clip(*_TOP_HAM).mean()
-    return Footing(breadth, caution, float(top))
-
-
-def _margin_scale(held_out: HeldOut, svm_scale: bool) -> tuple[float, float]:
-    """Where this classifier's margins have the linear SVM's 0, and how long its 1 is among them."""
-    if svm_scale:
-        return 0.0, 1.0
-    usual_ham, usual_spam = (float(np.median(each)) for each in by_class(*held_out[:2]))
-    span = max(usual_spam - usual_ham, float(held_out.margins.std()), 1e-6)
-    unit = span / (_USUAL_SPAM - _USUAL_HAM)
-    return usual_ham - unit * _USUAL_HAM, unit
-
-
-def _raise_for_precision(
-    cut: float, ham: NDArray[np.float64], spam: NDArray[np.float64], wanted: float, share: float
-) -> float:
-    """The lowest threshold from `cut` up that is precise enough. Above all the ham, every one is."""
-    cuts = np.concatenate([[cut], ham[ham > cut]])
-    lost = (1 - share) * (1 - np.searchsorted(ham, cuts, side="right") / len(ham))
-    caught = share * (1 - np.searchsorted(spam, cuts, side="right") / len(spam))
-    return float(cuts[np.argmax(caught >= wanted * (caught + lost))])
-
-
-def retune(model: Model, target: Target, fresh: HeldOut | None = None, ham_breadth: int = 0) -> Model:
-    """The same weights with new thresholds: from the margins that the model keeps, or from fresh ones.
-
-    Fresh mail that cannot prove the target is no reason to be less careful than before.
-    """
-    footing, settings, recipe = model.footing, model.settings, model.features.recipe
-    if fresh:
-        require_enough(fresh.is_spam)
-        model = replace(model, held_out=fresh, calibration=calibrate(fresh), is_starter=False)
-        footing = footing._replace(ham=ham_breadth, caution=0.0)
-    if not footing.caution:
-        zero, unit = _margin_scale(model.held_out, settings.has_svm_scale)
-        caution = (model.thresholds.spam - zero) / unit - _floor(settings.target, footing, recipe)
-        footing = footing._replace(caution=caution)
-    thresholds = choose_thresholds(model.held_out, target, footing, settings.has_svm_scale, recipe)
-    return replace(model, settings=settings._replace(target=target), thresholds=thresholds, footing=footing)
-
-
 def calibrate(held_out: HeldOut) -> Calibration:
+    """Platt scaling: a logistic curve from held-out margins to the probability of spam."""
     from sklearn.linear_model import LogisticRegression
 
     margins, is_spam, _ = held_out

@@ -7,29 +7,24 @@ mail that was known before.
 """
 
 from collections.abc import Collection
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spamfilter.errors import TrainingError
 from spamfilter.labels import Label
-from spamfilter.model.model import STARTER_PATH, Model
-from spamfilter.model.tuning import HeldOut
+from spamfilter.model import recipe
+from spamfilter.model.model import STARTER_PATH, HeldOut, Model
+from spamfilter.model.recipe import FEW_LABELS, MIN_PER_CLASS
+from spamfilter.model.vectorise import buckets, tokenise
 from spamfilter.training.corpus import Corpus, margins
 from spamfilter.training.measures import roc_auc
 
-# So few odd labels are no pattern.
-_FEW = 5
-_MOST_RELABELLED = 0.2
-# Of new mail, the share that may pass for the other class. Honest ham often does, honest spam hardly ever.
-_MOST_ODD = {Label.HAM: 0.5, Label.SPAM: 0.15}
-# Corrections contradict the model by their nature, so they count as odd only past this share of the mail.
-_MOST_EXCUSED = 0.1
-# Misranking on known mail may grow by this factor plus this allowance, or the second if the method changes.
-_GROWTH, _ALLOWANCE, _NEW_METHOD_ALLOWANCE = 2.5, 0.003, 0.03
-_LEARNABLE_AUC = 0.8
-_CLEAR_AUC, _CLEAR_GAP = 0.65, 0.15
-_ENOUGH_TO_DOUBT = 500
+_ENOUGH_TO_JUDGE = 500
+# Real spam and real ham are both so varied that nothing is in most of one and hardly any of the other.
+_MOST, _HARDLY_ANY = 0.85, 0.02
+_SAMPLE, _NAMED = 300, 6
 
 _Margins = NDArray[np.float64]
 _Mask = NDArray[np.bool_]
@@ -40,40 +35,57 @@ class ModelRefused(TrainingError):
         super().__init__(f"the active model stays, because {why}. `spamfilter train --force` overrides this")
 
 
-def labels(baseline: HeldOut, corpus: Corpus) -> None:
+def check_labels(corpus: Corpus, baseline: HeldOut | None = None, corrections: Collection[int] = ()) -> None:
+    """The home cannot judge a first batch, or mail of a new kind, but the starter can."""
+    if baseline:
+        _check_relabelling(baseline, corpus)
+    # Corrections are the mail that a filter gets wrong, so they look swapped to any filter.
+    judged = np.array([*(baseline.ids.tolist() if baseline else ()), *corrections], np.uint64)
+    new_mail = corpus.subset(~np.isin(corpus.ids, judged))
+    if _starter_agrees(new_mail, ~new_mail.is_spam):
+        raise ModelRefused("the new ham looks more like spam than the new spam does, as if they were swapped")
+
+
+def _check_relabelling(baseline: HeldOut, corpus: Corpus) -> None:
     """Refuse to turn round the labels of much that the active model rests on, unless that puts them right."""
     _, old_rows, rows = np.intersect1d(baseline.ids, corpus.ids, return_indices=True)
     turned = corpus.subset(rows[baseline.is_spam[old_rows] != corpus.is_spam[rows]])
     for label, was_spam in ((Label.HAM, False), (Label.SPAM, True)):
         count, known = (turned.is_spam != was_spam).sum(), (baseline.is_spam == was_spam).sum()
-        if count > max(_FEW, _MOST_RELABELLED * known) and not _starter_agrees(turned, turned.is_spam):
+        if count > max(FEW_LABELS, recipe.MOST_RELABELLED * known) and not _starter_agrees(
+            turned, turned.is_spam
+        ):
             raise ModelRefused(
                 f"{count:,} of the {known:,} messages that it learned as {label} now have "
                 "the other label, as if ham and spam were swapped"
             )
 
 
-def model(active: Model, baseline: HeldOut, new: Model, corpus: Corpus, corrections: Collection[int]) -> None:
+def check_model(
+    active: Model, baseline: HeldOut, new: Model, corpus: Corpus, corrections: Collection[int]
+) -> None:
     """`new` was fitted on `corpus`, and `baseline` is the active model's mail out of fold."""
     _, old_rows, rows = np.intersect1d(baseline.ids, corpus.ids, return_indices=True)
     same_label = baseline.is_spam[old_rows] == corpus.is_spam[rows]
     old_rows, rows = old_rows[same_label], rows[same_label]
     is_spam = corpus.is_spam[rows]
     known = np.bincount(is_spam, minlength=2)
-    if known.min() < _FEW:
+    if known.min() < FEW_LABELS:
         return
     before = 1 - roc_auc(baseline.margins[old_rows], is_spam)
     after = 1 - roc_auc(new.held_out.margins[rows], is_spam)
     same_method = new.settings._replace(target=active.settings.target) == active.settings
-    allowance = (_ALLOWANCE if same_method else _NEW_METHOD_ALLOWANCE) + 1 / known.min()
-    harmed = after > _GROWTH * before + allowance
+    allowance = (
+        recipe.MISRANKING_ALLOWED if same_method else recipe.MISRANKING_ALLOWED_NEW_METHOD
+    ) + 1 / known.min()
+    harmed = after > recipe.MISRANKING_GROWTH * before + allowance
 
     comparable = corpus.features == active.features._replace(recipe=corpus.features.recipe)
     if comparable:
         fresh = np.ones(len(corpus), bool)
         fresh[rows] = False
         corrected = fresh & np.isin(corpus.ids, np.fromiter(corrections, np.uint64))
-        if corrected.sum() <= _MOST_EXCUSED * len(rows):
+        if corrected.sum() <= recipe.CORRECTIONS_EXCUSED * len(rows):
             fresh &= ~corrected
         _check_new_mail(
             _passes_for_other(margins(active, corpus.subset(fresh)), corpus.is_spam[fresh], baseline),
@@ -91,27 +103,21 @@ def model(active: Model, baseline: HeldOut, new: Model, corpus: Corpus, correcti
         )
 
 
-def not_swapped(new_mail: Corpus) -> None:
-    """The home cannot judge a first batch, or mail of a new kind. The starter can."""
-    if _starter_agrees(new_mail, ~new_mail.is_spam):
-        raise ModelRefused("the new ham looks more like spam than the new spam does, as if they were swapped")
-
-
 def _starter_agrees(mail: Corpus, is_spam: _Mask) -> bool:
     """Whether it clearly ranks the mail as these labels do."""
     starter = Model.load(STARTER_PATH)
-    if mail.features.bits != starter.features.bits or np.bincount(is_spam, minlength=2).min() <= _FEW:
+    if mail.features.bits != starter.features.bits or np.bincount(is_spam, minlength=2).min() <= FEW_LABELS:
         return False
-    rows = np.arange(0, len(mail), 1 + len(mail) // _ENOUGH_TO_DOUBT)
+    rows = np.arange(0, len(mail), 1 + len(mail) // _ENOUGH_TO_JUDGE)
     scores, is_spam = margins(starter, mail.subset(rows)), is_spam[rows]
     # Mail that it knows nothing of can fall in any order, but not far apart.
     return (
-        roc_auc(scores, is_spam) >= _CLEAR_AUC
-        and scores[is_spam].mean() - scores[~is_spam].mean() > _CLEAR_GAP
+        roc_auc(scores, is_spam) >= recipe.CLEAR_AUC
+        and scores[is_spam].mean() - scores[~is_spam].mean() > recipe.CLEAR_GAP
     )
 
 
-def catch_doubts(active: Model, new: Model) -> list[str]:
+def warn_of_lower_catch(active: Model, new: Model) -> list[str]:
     """No refusal, since it errs on the side of ham. But a few mislabelled ham are enough to cause it."""
     before, after = (
         np.mean(m.held_out.margins[m.held_out.is_spam] > m.thresholds.spam) for m in (active, new)
@@ -127,13 +133,13 @@ def catch_doubts(active: Model, new: Model) -> list[str]:
 def _check_new_mail(odd_to_active: _Mask, fresh: HeldOut, known: HeldOut, harmed: bool) -> None:
     """`fresh` and `known` are the new and the old mail, by the new model's margins."""
     odd_to_new = _passes_for_other(fresh.margins, fresh.is_spam, known)
-    learnable = roc_auc(fresh.margins, fresh.is_spam) > _LEARNABLE_AUC
-    for label, other, rows in (
-        (Label.SPAM, Label.HAM, fresh.is_spam),
-        (Label.HAM, Label.SPAM, ~fresh.is_spam),
+    learnable = roc_auc(fresh.margins, fresh.is_spam) > recipe.LEARNABLE_AUC
+    for label, other, share, rows in (
+        (Label.SPAM, Label.HAM, recipe.MOST_ODD_SPAM, fresh.is_spam),
+        (Label.HAM, Label.SPAM, recipe.MOST_ODD_HAM, ~fresh.is_spam),
     ):
-        odd, most = odd_to_active[rows].sum(), _MOST_ODD[label] * rows.sum()
-        if odd <= most or odd_to_active.sum() <= _FEW or (label == Label.HAM and learnable):
+        odd, most = odd_to_active[rows].sum(), share * rows.sum()
+        if odd <= most or odd_to_active.sum() <= FEW_LABELS or (label == Label.HAM and learnable):
             continue
         if harmed or odd_to_new[rows].sum() > most:
             raise ModelRefused(
@@ -151,3 +157,32 @@ def _passes_for_other(scores: _Margins, is_spam: _Mask, usual: HeldOut) -> _Mask
     like_ham = scores <= np.quantile(usual.margins[~usual.is_spam], 0.75)
     like_spam = scores >= np.quantile(usual.margins[usual.is_spam], 0.25)
     return np.where(is_spam, like_ham, like_spam)
+
+
+def giveaways(corpus: Corpus) -> list[str]:
+    """Warnings of words or facts that show how a class was collected, which live mail will not have."""
+    shares = np.zeros((2, 2**corpus.features.bits), np.float32)
+    for is_spam in (False, True):
+        rows = np.flatnonzero(corpus.is_spam == is_spam)
+        if len(rows) < MIN_PER_CLASS:
+            return []
+        for row in (sample := rows[:: 1 + len(rows) // _SAMPLE]):
+            shares[int(is_spam), corpus.examples[row].vector.indices] += 1 / len(sample)
+    warnings = []
+    for row, (label, other) in enumerate(permutations(Label)):
+        own, rest = shares[row], shares[1 - row]
+        names: dict[str, None] = {}
+        for specimen in corpus.specimens.get(label, ()):
+            tokens = tokenise(specimen, corpus.features)
+            named = [*tokens.signs, *tokens.facts, *tokens.words.decode(errors="replace").split()]
+            found = zip(named, buckets(tokens, corpus.features), strict=False)
+            names |= {
+                name: None for name, bucket in found if own[bucket] >= _MOST and rest[bucket] <= _HARDLY_ANY
+            }
+        if listed := ", ".join(list(names)[:_NAMED]):
+            warnings.append(
+                f"Warning: nearly all of the {label} and hardly any {other} has {listed}. "
+                "If a wrapper, an export or another tool put that there, live mail will not be told apart "
+                "as well as these figures say."
+            )
+    return warnings

@@ -22,7 +22,7 @@ def test_learn_status_and_forget(cli, home):
     assert [status["home"][name] for name in ("ham", "spam", "corrections_since_fit")] == [60, 61, 1]
     assert status["outlook"] and "spamfilter train" in status["lacking"][0]
     assert cli("learn", "--forget", stdin=RAW).out == "Forgot 1 message\n"
-    assert Admin().counts() == (60, 60, 0)
+    assert Admin().counts() == (60, 60)
 
 
 @pytest.mark.parametrize("arguments", [[], ["--spam", "--ham"], ["--spam"], ["--spam", "missing.eml"]])

@@ -290,5 +290,6 @@ def test_in_a_home_of_ones_own_a_move_holds_without_naming_the_user(first_run, h
     owner.move(unwanted, "INBOX", "Junk")
     run(owner)
     assert (
-        Scoring().score(unwanted).verdict == "spam" and Admin().standings()[id_of(unwanted)].label == "spam"
+        Scoring().score(unwanted).verdict == "spam"
+        and Admin().in_force().learned[id_of(unwanted)].label == "spam"
     )

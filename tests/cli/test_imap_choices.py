@@ -3,6 +3,7 @@
 # ruff: noqa: F811
 
 import contextlib
+import shutil
 import time
 from email.utils import formatdate
 from types import SimpleNamespace
@@ -10,12 +11,13 @@ from types import SimpleNamespace
 import pytest
 
 from spamfilter.errors import SourceError
+from spamfilter.home import schema
 from spamfilter.home.schema import notes
 from spamfilter.imap import account as imap
 from spamfilter.imap import mailbox, training
 from spamfilter.labels import Label
 from tests.dovecot import Dovecot
-from tests.homes import Admin, database
+from tests.homes import Admin, Scoring, database
 from tests.imap_proxy import HANG_UP, interfering
 from tests.imap_runs import days_later, dovecot, first_run, labels, run, user  # noqa: F401
 from tests.mailboxes import User, letter
@@ -55,6 +57,17 @@ def test_notes_of_the_first_release_keep_their_meaning(user):
     new = user.receive(letter("spam"))
     run(user)
     assert list(user.folder("Junk")) == [new]
+
+
+def test_the_first_releases_mail_becomes_its_owners(first_run, home):
+    owner = first_run[0]
+    shutil.copytree(first_run[1], home)
+    with database().writing() as connection:  # as that release left it
+        connection.execute(schema.labels.update().values(user=""))
+    Admin().learn(rescued := letter("spam"), Label.HAM, user=owner.name)
+    assert not Scoring().score(rescued).learned
+    run(owner, sort=False)
+    assert Scoring().score(rescued).learned
 
 
 def test_after_a_gap_only_mail_that_came_straight_to_the_inbox_is_sorted(user, monkeypatch):

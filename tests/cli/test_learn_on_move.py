@@ -61,7 +61,9 @@ def check_moves_are_learned(dovecot, home):
     user.move(deleted, "Junk", "Deleted Items")
     made = Admin(str(home)).corrections()
     assert {each.user for each in made} == {user.name}, dovecot.log()
-    labels = [Admin(str(home)).label_of(raw) for raw in (missed, rescued, binned, deleted, uploaded)]
+    labels = [
+        Admin(str(home)).label_of(raw, user.name) for raw in (missed, rescued, binned, deleted, uploaded)
+    ]
     assert labels == [Label.SPAM, Label.HAM, None, None, None], dovecot.log()
     assert (user.folder("INBOX"), user.folder("Junk")) == ({rescued: set()}, {missed: set(), uploaded: set()})
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from spamfilter.errors import ProtocolError
 from spamfilter.model.result import Reason, verdict_headers
 from spamfilter.protocols import rspamd, stalwart
-from spamfilter.protocols.documents import MAX_VALUES, read_object
-from spamfilter.protocols.rows import rows
+from spamfilter.protocols.api import MAX_VALUES, read_object
+from spamfilter.protocols.rspamd import rows
 from tests.protocols.decisions import FORGED, HAM, REJECTED, SPAM, UNSURE
 from tests.wire import stalwart_hook
 

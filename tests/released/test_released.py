@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from spamfilter.filter import corrections_file, fingerprints
+from spamfilter.filter import corrections_file
 from spamfilter.filter.files import Home
 from spamfilter.home.retraining import refit
 from spamfilter.mail.identity import id_of
@@ -51,8 +51,9 @@ def assert_same(results, path):
     before = rows(path.read_text())
     for field in ("source", "verdict", "model"):
         assert [result[field] for result in results] == [result[field] for result in before]
-    margins = [result["margin"] for result in before]
-    assert [result["margin"] for result in results] == pytest.approx(margins, abs=0.005)  # later signs
+    for result, earlier in zip(results, before, strict=True):
+        if not earlier.get("learned"):  # that release made up the margin of a correction
+            assert result["margin"] == pytest.approx(earlier["margin"], abs=0.005)  # later signs
 
 
 @pytest.mark.parametrize("kind", ["linear", "estimator"])
@@ -98,7 +99,7 @@ def test_a_home_refits_itself_once(stored, cli):
 
 def test_corrections_hold_under_a_reader_that_takes_other_fingerprints(stored, monkeypatch):
     taught = corrections(rows((stored / "home.jsonl").read_text()))
-    monkeypatch.setattr(fingerprints, "text_key", lambda text: len(text))
+    monkeypatch.setattr("spamfilter.filter.corrections._key", lambda text: len(text))
     for _ in ("as stored", "taken again"):
         results = {source: Scoring().score((ROOT / source).read_bytes()) for source in taught}
         assert {source: result.verdict for source, result in results.items() if result.learned} == taught

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from spamfilter.home import correspondents
+from spamfilter.home import people
 from tests.conftest import SAMPLES
 from tests.homes import Admin, Scoring, message, train
 
@@ -28,4 +28,4 @@ def test_it_opens_whole_and_is_fitted_again(form, tmp_path, home, cli):
         assert active.score(message("Hello", "a@offers.example"), ANN).rule == "block @offers.example"
         assert active.model.settings.classifier == "decision-tree" and active.correspondents
         assert len(train(home, force=True).corpus) == 80
-    assert len(Admin().rules()) == 2 and Admin().database.read(correspondents.count, 0) == 1
+    assert len(Admin().rules()) == 2 and Admin().database.read(people.count_correspondents) == 1

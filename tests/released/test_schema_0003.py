@@ -75,3 +75,13 @@ def test_every_list_is_whole(opened, stored, cli):
 
 def test_what_a_rollback_set_aside_stays_out_of_the_next_fit(opened, cli):
     assert "4 messages stay out" in cli("train", "--force").out
+
+
+def test_commands_that_only_read_leave_the_home_as_it_was(stored, home, cli, tmp_path):
+    shutil.move(stored / "home", home)
+    (home / "spool").write_text('\n{"correspondents": [[1, 2, 3]]}')
+    before = {path: path.read_bytes() for path in home.iterdir()}
+    assert "from an earlier release" in cli("status").out
+    for command in (["history"], ["corrections", "list"], ["rules", "list"], ["export", tmp_path / "saved"]):
+        cli(*command)
+    assert {path: path.read_bytes() for path in home.iterdir()} == before

@@ -6,12 +6,11 @@ import pytest
 
 import spamfilter
 from spamfilter import Label, Model, Settings, Target, Verdict
-from spamfilter.home.activation import activate_tuned
+from spamfilter.home.models import activate_tuned
 from spamfilter.home.retraining import refit
 from spamfilter.model.model import STARTER_PATH
-from spamfilter.model.tuning import HeldOut
 from spamfilter.sources.item import Mail
-from spamfilter.training.corpus import collect, margins
+from spamfilter.training.corpus import collect
 from spamfilter.training.threshold import retune
 from tests.conftest import SAMPLES
 from tests.homes import Admin, Scoring, copy_trained, database, mails, message, train, words
@@ -41,11 +40,11 @@ def test_the_right_training_is_taken_after_a_forced_wrong_one(cli):
 def test_too_little_fresh_ham_does_not_lower_a_threshold(target):
     starter = Model.load(STARTER_PATH)
     corpus = collect(mails(60, 21), starter.features)
-    tuned = retune(starter, target, HeldOut(margins(starter, corpus), corpus.is_spam, corpus.ids), 60)
+    tuned = retune(starter, target, corpus)
     assert tuned.thresholds.spam > starter.thresholds.spam - 0.11
     again = retune(Model.from_bytes(tuned.to_bytes()), Target())
-    assert again.thresholds.spam == pytest.approx(starter.thresholds.spam)
-    assert retune(tuned, Target(0.05)).thresholds.spam < 0.3  # 60 ham can prove that
+    assert again.thresholds.spam >= starter.thresholds.spam - 1e-9
+    assert retune(starter, Target(0.05), corpus).thresholds.spam < 0.3  # 60 ham can prove that
 
 
 def test_a_parameter_that_leaves_the_margins_leaves_the_thresholds(sample_model):
@@ -69,18 +68,18 @@ def test_a_rollback_holds_until_the_mail_is_given_again(taught, home, cli):
     admin.learn(mails(spam=1, start=100)[0].raw, Label.SPAM)
     assert "refitted on 121" in refit(database()) and not junks_receipts()
     assert "10 messages stay out" in train(home).notes[0] and not junks_receipts()
-    assert "10 messages stay out" in cli("status").out and admin.counts().spam == 71
+    assert "10 messages stay out" in cli("status").out and admin.counts() == (60, 61)
     give()
-    assert junks_receipts() and not admin.set_aside()
+    assert junks_receipts() and not admin.in_force().set_aside
 
 
 def test_rolling_forward_takes_the_mail_back(home):
     admin = Admin(copy_trained(home))
     later = train(home, mails(5, 5, start=100)).model.id
     admin.rollback()
-    assert len(admin.set_aside()) == 10
+    assert len(admin.in_force().set_aside) == 10
     admin.rollback(later)
-    assert not admin.set_aside()
+    assert not admin.in_force().set_aside
 
 
 def test_train_starts_afresh_after_a_rollback_to_the_starter(home):
@@ -96,6 +95,24 @@ def test_tunings_and_rollbacks_push_no_trained_model_out(home):
         admin.rollback("starter")
         admin.rollback(trained[-1])
     assert set(trained) <= {version.id for version in admin.models()}
+
+
+def test_tuning_away_and_back_leaves_the_trained_model_a_trained_one(home):
+    admin, trained = Admin(copy_trained(home)), Scoring().model.id
+    for rate in (0.02, 0.001, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06):
+        activate_tuned(database(), model := Scoring().model, retune(model, Target(rate)))
+    assert (trained, "train") in [(version.id, version.reason) for version in admin.models()]
+
+
+def test_after_a_rollback_to_the_starter_there_is_one_count_of_the_mail(home, cli):
+    admin = Admin(copy_trained(home))
+    admin.rollback("starter")
+    admin.learn(RECEIPTS[0].raw, Label.SPAM)
+    assert "the home has 0 and 1" in refit(database())
+    said = cli("status").out
+    assert (
+        "0 ham, 1 spam to fit on; 120 more set aside" in said and "`spamfilter train` takes it back" in said
+    )
 
 
 @pytest.mark.parametrize("by_flag", [True, False])

@@ -11,7 +11,7 @@ from spamfilter.mail import documents
 from spamfilter.mail.identity import id_of, slim
 from spamfilter.mail.isolation import isolated
 from spamfilter.mail.parse import parse
-from spamfilter.model.result import Restraint
+from spamfilter.model.overrules import Overrule
 from spamfilter.parallel import map_in_order
 from spamfilter.sources.item import Mail
 from spamfilter.training.corpus import collect, margins
@@ -89,7 +89,10 @@ def test_a_note_that_forwards_a_pitch_is_not_spam(model, media_type, subject, no
 def test_nor_is_one_that_forwards_it_inline(model):
     body = f"{words('ham', 1, 12)}\n---------- Forwarded message ---------\n{words('spam', 2, 400)}"
     assert model.score(mail(body)).verdict is Verdict.SPAM
-    assert model.score(mail(body, head=HEAD.replace(b"Notes", b"Fwd: Notes"))).restraint is Restraint.FORWARD
+    assert (
+        model.score(mail(body, head=HEAD.replace(b"Notes", b"Fwd: Notes"))).restraint
+        == Overrule.NOTE_ABOVE_A_FORWARD.restraint
+    )
 
 
 def test_a_document_under_a_real_letter_can_make_it_only_unsure(model):
@@ -100,7 +103,7 @@ def test_a_document_under_a_real_letter_can_make_it_only_unsure(model):
 def test_files_past_the_limit_are_not_vouched_for(model):
     files = [attachment(pdf(f"{PROSE} {n}"), "a.pdf") for n in range(4)]
     assert model.score(under("Hi", *files[:3])).verdict is Verdict.HAM
-    assert model.score(under("Hi", *files)).restraint is Restraint.UNREAD
+    assert model.score(under("Hi", *files)).restraint == Overrule.UNREAD.restraint
 
 
 def test_only_a_known_senders_image_is_ham():
@@ -113,7 +116,7 @@ def test_only_a_known_senders_image_is_ham():
     known += [Mail("", mail(words("ham", n), head=b"From: kim@example.org\n"), Label.HAM) for n in range(9)]
     model = fit(collect(mails(50, 50) + known, FeatureOptions()), Settings())
     assert model.score(photo(b"kim@example.org")).verdict is Verdict.HAM
-    assert model.score(photo(b"new@example.org")).restraint is Restraint.IMAGE
+    assert model.score(photo(b"new@example.org")).restraint == Overrule.STRANGERS_IMAGE.restraint
 
 
 def spin(_):

@@ -3,7 +3,7 @@
 import pytest
 
 from spamfilter import FeatureOptions, Settings, Verdict
-from spamfilter.model.result import Restraint
+from spamfilter.model.overrules import Overrule
 from spamfilter.training.corpus import collect
 from spamfilter.training.fit import fit
 from tests.homes import mails, message, words
@@ -25,7 +25,7 @@ def prose(seed, count):
 def test_no_amount_of_prose_makes_a_pitch_ham(model, before, after):
     assert model.score(message(f"{prose(1, before)}\n{prose(2, after)}")).verdict is Verdict.HAM
     result = model.score(message(f"{prose(1, before)}\n{PITCH}\n{prose(2, after)}"))
-    assert (result.verdict, result.restraint) == (Verdict.UNSURE, Restraint.STRETCH)
+    assert (result.verdict, result.restraint) == (Verdict.UNSURE, Overrule.SPAM_IN_A_STRETCH.restraint)
     assert result.points >= 2
 
 

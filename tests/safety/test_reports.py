@@ -3,7 +3,7 @@
 import pytest
 
 from spamfilter import Label, Model, Verdict
-from spamfilter.model.result import Restraint
+from spamfilter.model.overrules import Overrule
 from spamfilter.sources.item import Mail
 from tests.homes import Admin, Scoring, mails, message, train, words
 
@@ -61,7 +61,7 @@ def test_nor_does_one_message_in_a_training_folder(home):
     model = Model.from_bytes(train(home, [*mails(300, 100), forged]).model.to_bytes())
     result = model.score(REAL)
     assert result.margin > model.thresholds.spam
-    assert (result.verdict, result.restraint) == (Verdict.UNSURE, Restraint.ONE_REPORT)
+    assert (result.verdict, result.restraint) == (Verdict.UNSURE, Overrule.ONLY_LIKE_LONE_SPAM.restraint)
     assert model.score(forged.raw).verdict is Verdict.SPAM
 
 
@@ -74,12 +74,10 @@ def test_a_repeat_is_caught_if_the_model_leaned_that_way_but_is_not_rejected(adm
         refit(home)
 
 
-def test_a_campaign_that_looks_innocent_is_caught_from_its_third_report(admin, home):
-    verdicts = []
+def test_a_campaign_that_looks_like_ham_is_caught_only_once_the_model_has_weighed_it(admin, home):
     for number in range(3):
         admin.learn(message(f"{TEMPLATE} {number}"), Label.SPAM)
-        verdicts.append(judged(message(f"{TEMPLATE} 9")).result.verdict)
-    assert verdicts == ["unsure", "unsure", "spam"]
+        assert judged(message(f"{TEMPLATE} 9")).verdict is Verdict.UNSURE
     assert refit(home).score(message(f"{TEMPLATE} 9")).verdict is Verdict.SPAM
 
 
@@ -87,5 +85,25 @@ def test_a_near_copy_of_taught_ham_is_spared_but_not_vouched_for(admin):
     invoice = words("spam", "invoice", 120)
     admin.learn(message(f"{invoice} pay to GB29 1331"), Label.HAM)
     clone = judged(message(f"{invoice} pay to LT12 0111")).result
-    assert (clone.verdict, clone.learned, clone.restraint) == (Verdict.UNSURE, False, Restraint.NEAR_COPY)
+    assert (clone.verdict, clone.learned, clone.restraint) == (
+        Verdict.UNSURE,
+        False,
+        Overrule.COPY_OF_A_REPORT.restraint,
+    )
     assert clone.points < 5
+
+
+def test_a_reported_forgery_spares_the_real_notice_through_changes_of_classifier(admin, home):
+    admin.learn(message(f"{TEMPLATE} call 0800 555 0199"), Label.SPAM)
+    for classifier in ("bernoulli-nb", "linear-svm", "logistic", "multinomial-nb", "linear-svm"):
+        train(home, mails(300, 100), force=True, classifier=classifier)
+        assert judged(REAL).verdict is not Verdict.SPAM, classifier
+
+
+def test_reported_forgeries_do_not_condemn_notices_that_the_model_knows_as_ham(admin, home):
+    train(home, [*mails(300, 100), *(Mail("", message(f"{TEMPLATE} paid {n}"), Label.HAM) for n in range(5))])
+    for number in range(3):
+        admin.learn(message(f"{TEMPLATE} call 0800 555 019{number}"), Label.SPAM)
+    assert judged(message(f"{TEMPLATE} paid 9")).verdict is Verdict.UNSURE
+    refit(home)
+    assert judged(message(f"{TEMPLATE} paid 9")).verdict is not Verdict.SPAM

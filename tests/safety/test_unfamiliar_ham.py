@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from spamfilter import FeatureOptions, Label, Model, Settings, Verdict
-from spamfilter.estimators import compiled
-from spamfilter.filter.policy import may_reject
+from spamfilter.filter.filter import may_reject
 from spamfilter.mail.message import compose
-from spamfilter.model.result import Restraint
-from spamfilter.model.scripts import scripts_of
+from spamfilter.model.overrules import Overrule
+from spamfilter.model.text import scripts_of
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from spamfilter.training import fit as fitting
@@ -42,7 +41,7 @@ def test_real_mail_is_not_spam_because_only_spam_was_in_english(features, monkey
     model = fitted(batch, **features)
     assert lost(model, NOTICES) == 0
     assert lost(model, [mail.raw for mail in SAMPLE_SPAM]) > 30
-    monkeypatch.setattr(compiled, "background_mail", lambda features: ())
+    monkeypatch.setattr(fitting, "background_mail", lambda features: ())
     bare = fitted(batch, **features)
     assert all(bare.score(raw).margin > model.score(raw).margin + 0.3 for raw in NOTICES)
 
@@ -80,7 +79,11 @@ def test_a_script_that_no_ham_has_used_is_at_most_unsure():
     model = Model.from_bytes(fitted(batch).to_bytes())
     result = model.score(greek[0].raw)
     assert result.margin > model.thresholds.spam
-    assert (result.verdict, result.restraint, result.points) == (Verdict.UNSURE, Restraint.SCRIPT, 4.9)
+    assert (result.verdict, result.restraint, result.points) == (
+        Verdict.UNSURE,
+        Overrule.UNFAMILIAR_SCRIPT.restraint,
+        4.9,
+    )
     assert Forecast(model).spam_caught <= 0.6
     ham = Mail("", compose("Θα τα πούμε αύριο στο γραφείο για τον προϋπολογισμό"), Label.HAM)
     assert fitted([*batch, ham]).score(greek[0].raw).verdict is Verdict.SPAM

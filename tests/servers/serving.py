@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spamfilter.model.model import Model
-from spamfilter.model.tuning import Footing, HeldOut, Thresholds
+from spamfilter.model.model import HeldOut, Model, Thresholds
 from tests.conftest import ROOT, SAMPLES
 
 SPAM = (SAMPLES / "spam" / "advance-fee-lottery.eml").read_bytes()
@@ -21,7 +20,7 @@ def decisive(model_path, own_ham=40, spam_above=0.0):
     model = Model.load(model_path)
     held_out = HeldOut(np.zeros(own_ham), np.zeros(own_ham, bool), np.arange(own_ham, dtype=np.uint64))
     thresholds = Thresholds(spam_above - 0.5, spam_above)
-    return replace(model, thresholds=thresholds, held_out=held_out, footing=Footing(own_ham))
+    return replace(model, thresholds=thresholds, held_out=held_out, independent_ham=own_ham)
 
 
 def recipe(title, service=None):

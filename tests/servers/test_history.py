@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from spamfilter.config import load_config
-from spamfilter.filter import spool
+from spamfilter.filter import journal
 from spamfilter.filter.files import Home
-from spamfilter.home import recording
+from spamfilter.home import history
 from spamfilter.home.history import Search
 from spamfilter.servers.app import create_app
 from tests import posts
@@ -27,7 +27,7 @@ def client_of(**settings):
 
 
 def recorded(**wanted):
-    recording.store_journal(database())
+    history.store_journal(database())
     return Admin().verdicts(Search(**wanted), None)
 
 
@@ -128,7 +128,7 @@ def test_verdicts_expire(monkeypatch):
     for days, left in ((13, 1), (15, 0)):
         recorded()
         monkeypatch.setattr(time, "time", lambda days=days: now + days * 86400)
-        recording.expire_history(database())
+        history.expire_history(database())
         assert len(recorded()) == left
 
 
@@ -145,11 +145,11 @@ def test_the_spool_loses_and_repeats_nothing_while_it_is_emptied(home):
     folder, lines = Home(str(home)), []
 
     def take():
-        lines.extend(word for _, file in spool.take(folder) for word in file.read().split())
+        lines.extend(word for _, file in journal.take(folder) for word in file.read().split())
 
-    spool.append(folder, b"")
+    journal.append(folder, b"")
     with ThreadPoolExecutor(3) as pool:
-        writes = [pool.submit(spool.append, folder, b"%d" % number) for number in range(2000)]
+        writes = [pool.submit(journal.append, folder, b"%d" % number) for number in range(2000)]
         while not writes[-1].done():
             take()
     take()

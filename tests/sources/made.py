@@ -5,7 +5,8 @@ import tarfile
 import zipfile
 
 from spamfilter.mail.parse import parse
-from spamfilter.sources.reader import Reader, ReadOptions
+from spamfilter.sources.item import ReadOptions
+from spamfilter.sources.reader import Reader
 
 ENVELOPE = b"From ann@example.org Mon Jan  1 10:00:00 2024\n"
 

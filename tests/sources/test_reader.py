@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamfilter.errors import SourceError
-from spamfilter.sources import opening
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 from tests.sources.made import ENVELOPE, emlx, mbox, message, raws, tar, write, zipped
@@ -78,7 +77,7 @@ def test_a_maildir_file_is_never_split(tmp_path):
 
 
 def test_an_oversized_file_is_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr(opening, "MAX_MESSAGE_BYTES", 100_000)
+    monkeypatch.setattr("spamfilter.sources.reader.MAX_MESSAGE_BYTES", 100_000)
     big = message("big", "word\n" * 100_000)
     assert raws(write(tmp_path, {"a": big, "b.gz": gzip.compress(big)})) == [big[:100_001]] * 2
 

@@ -15,7 +15,8 @@ from spamfilter.errors import SourceError
 from spamfilter.labels import Label
 from spamfilter.mail.parse import parse
 from spamfilter.servers.app import create_app
-from spamfilter.sources.reader import Reader, ReadOptions
+from spamfilter.sources.item import ReadOptions
+from spamfilter.sources.reader import Reader
 from tests.building import mail, multipart, part
 from tests.conftest import SAMPLES
 from tests.homes import Admin, Scoring

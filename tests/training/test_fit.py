@@ -1,22 +1,17 @@
 import numpy as np
 import pytest
 import skops.io
-from sklearn.naive_bayes import BernoulliNB
 
 from spamfilter import FeatureOptions, Label, Model, Settings
 from spamfilter.errors import ModelError, TrainingError
-from spamfilter.estimators import MailVectorizer, compiled
 from spamfilter.mail.message import compose
-from spamfilter.mail.parse import parse
 from spamfilter.model import container
+from spamfilter.model.recipe import RECIPE
 from spamfilter.model.signs import SIGN_BUCKETS
-from spamfilter.model.vectorise import vectorise
 from spamfilter.sources.item import Mail
 from spamfilter.training.classifiers import CLASSIFIERS, MAIN_CLASSIFIERS, make_estimator
-from spamfilter.training.corpus import Corpus, collect, margins
+from spamfilter.training.corpus import collect, margins
 from spamfilter.training.fit import fit
-from spamfilter.training.folds import assign_folds
-from spamfilter.training.matrix import to_scorer
 from spamfilter.training.measures import roc_auc
 from tests.building import mail
 from tests.conftest import SAMPLES
@@ -35,42 +30,40 @@ def corpus():
     return collect(MAILS, SMALL)
 
 
-def fitted(examples, settings):
-    classifier, mail = CLASSIFIERS[settings.classifier], Corpus(settings.features, examples)
-    vectorizer = MailVectorizer(max_features=classifier.dimensions, binary=classifier.binary)
-    matrix = vectorizer.fit_transform(mail, mail.is_spam)
-    estimator = make_estimator(settings.classifier, settings.params)
-    estimator.fit(matrix if classifier.export else matrix.toarray(), mail.is_spam.astype(int))
-    return estimator, to_scorer(estimator, classifier, vectorizer.columns_), matrix
-
-
 @pytest.mark.parametrize("weighting", ["presence", "counts", "tfidf"])
 @pytest.mark.parametrize("name", [*MAIN_CLASSIFIERS, "perceptron", "kernel-svm"])
-def test_our_margins_equal_scikit_learns(name, weighting):
-    settings = Settings(name, features=SMALL._replace(weighting=weighting))
-    examples = collect(MAILS, settings.features).examples
-    estimator, scorer, matrix = fitted(examples, settings)
+def test_a_saved_model_gives_the_margins_of_the_estimator_that_was_fitted(name, weighting, monkeypatch):
+    """Watches what `fit` hands to scikit-learn. The first fit is the one on all the mail."""
+    kind, fits = type(make_estimator(name, {})), []
+    fit_estimator = kind.fit
+
+    def watched(estimator, matrix, *rest, **options):
+        fits.append((estimator, matrix))
+        return fit_estimator(estimator, matrix, *rest, **options)
+
+    monkeypatch.setattr(kind, "fit", watched)
+    corpus = collect(MAILS, SMALL._replace(weighting=weighting))
+    scorer = Model.from_bytes(fit(corpus, Settings(name, features=corpus.features)).to_bytes()).scorer
+    estimator, matrix = fits[0]
     if name.endswith("-nb"):
         theirs = np.diff(estimator.predict_joint_log_proba(matrix)).ravel()
     else:
-        theirs = estimator.decision_function(matrix.toarray())
-    assert scorer.margins(example.vector for example in examples) == pytest.approx(theirs, rel=1e-4, abs=1e-3)
+        theirs = estimator.decision_function(matrix)
+    scorer.sign_weights = []  # they are added to scikit-learn's margin
+    ours = scorer.margins(example.vector for example in corpus.examples)
+    assert ours == pytest.approx(theirs[: len(corpus)], rel=1e-4, abs=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_the_textbook_case():
-    """8 spam and 12 ham; the word is in 5 and 2 of them."""
-    labelled = [(Label.SPAM, n < 5) for n in range(8)] + [(Label.HAM, n < 2) for n in range(12)]
+    """24 spam and 36 ham. The word is in 15 and 6 of them, so 15 of the 21 that have it are spam."""
+    labelled = [(Label.SPAM, n % 8 < 5) for n in range(24)] + [(Label.HAM, n % 6 < 1) for n in range(36)]
     # Punctuation is no word, and keeps the messages from being duplicates.
-    mails = [
-        Mail(str(n), compose("확인" * has_word + "." * n), label)
-        for n, (label, has_word) in enumerate(labelled)
+    batch = [
+        Mail("", compose("확인" * has_word + "." * n), label) for n, (label, has_word) in enumerate(labelled)
     ]
-    settings = Settings("bernoulli-nb", {"alpha": 0}, FeatureOptions(tokens="words"))
-    estimator, scorer, _ = fitted(collect(mails, settings.features).examples, settings)
-    margin = scorer.margin(vectorise(parse(compose("확인")), settings.features))
-    assert isinstance(estimator, BernoulliNB)
-    assert 1 / (1 + np.exp(-margin)) == pytest.approx(5 / 7)
+    features = FeatureOptions(tokens="words", recipe=RECIPE._replace(uses_background=False))
+    model = fit(collect(batch, features), Settings("bernoulli-nb", {"alpha": 1e-9}, features))
+    assert 1 / (1 + np.exp(-model.score(compose("확인")).margin)) == pytest.approx(15 / 21, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +91,9 @@ def test_reasons_of_a_classifier_that_is_not_linear(corpus):
 
 
 def test_a_corpus_too_large_for_memory_is_fitted_from_its_hardest_mail(corpus, monkeypatch):
-    monkeypatch.setattr(compiled, "MAX_FITTED_FEATURES", sum(each.size for each in corpus.examples) // 2)
+    monkeypatch.setattr(
+        "spamfilter.training.fit.MAX_FITTED_FEATURES", sum(each.size for each in corpus.examples) // 2
+    )
     assert ((margins(fit(corpus, Settings(features=SMALL)), corpus) > 0) == corpus.is_spam).all()
 
 
@@ -131,13 +126,12 @@ def test_mail_is_ordered_by_arrival_else_as_it_was_read():
     assert collect([dated("c", 3), *undated, dated("a", 1), dated("b", 2)], SMALL).sources == list("abczyx")
 
 
-def test_folds_are_blocks_of_time_with_near_copies_together(corpus):
-    first = next(each for each in MAILS if each.source == corpus.sources[0])
-    later = b"Received: by mx; 1 Jan 2030 10:00 +0000\n" + first.raw.replace(b"Subject:", b"Subject: Again")
-    copy = first._replace(source="copy", raw=later)
-    found = collect([*MAILS, copy], FeatureOptions())
-    folds = assign_folds(found)[~found.is_spam].tolist()
-    assert folds[-1] == 0 and folds[:-1] == sorted(folds[:-1]) and folds[-2] > 0
+def test_held_out_margins_come_from_models_that_saw_no_mail_of_that_time():
+    """The newest third of the spam is on a topic of its own, which only shuffled folds would know."""
+    batch = mails(60, 40) + mails(0, 20, topics=("ham", "new topic"))
+    model = fit(collect(batch, SMALL), Settings(features=SMALL))
+    old, new = np.split(model.held_out.margins[model.held_out.is_spam], [40])
+    assert new.max() < old.min() and all(model.score(mail.raw).margin > 0.8 for mail in batch[-20:])
 
 
 @pytest.mark.parametrize(
@@ -168,6 +162,6 @@ def test_a_sign_counts_for_less_once_the_users_ham_shows_it():
     def weight(sender):
         ham = [Mail("", message(words("ham", n), sender), Label.HAM) for n in range(30)]
         model = fit(collect([*ham, *mails(0, 30)], SMALL), Settings(features=SMALL))
-        return model.scorer.rules[SIGN_BUCKETS["sender's domain is a throwaway"]]
+        return model.scorer.sign_weights[SIGN_BUCKETS["sender's domain is a throwaway"]]
 
     assert weight("orders@pottery.top") < 0.01 < 0.3 < weight("orders@pottery.example")

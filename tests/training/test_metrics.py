@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.model.tuning import Calibration
+from spamfilter.model.model import Calibration
 from spamfilter.training import measures
 
 # Few distinct margins, so that ties are common.

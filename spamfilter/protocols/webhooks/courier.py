@@ -13,7 +13,7 @@ from spamfilter.files import locked
 from spamfilter.filter.files import Home
 from spamfilter.mail.stamp import stamp
 from spamfilter.model.result import Result, verdict_headers
-from spamfilter.protocols.webhooks.destinations import DeliveryError, Parcel, Target, open_target
+from spamfilter.protocols.webhooks.destinations import DeliveryError, Destination, Parcel, open_destination
 
 KEPT_SECONDS = 4 * 24 * 3600  # SendGrid retries longest: three days
 _PRUNE_EVERY_SECONDS = 3600
@@ -27,9 +27,7 @@ def fingerprint(*pieces: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(piece).digest() for piece in pieces)).hexdigest()
 
 
-class Entry:
-    """A durable set of strings."""
-
+class DurableSet:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         file.seek(0)
@@ -55,7 +53,7 @@ class DeliveryRecord:
         os.makedirs(self._folder, mode=0o700, exist_ok=True)
 
     @contextlib.contextmanager
-    def hold(self, key: str) -> Iterator[Entry]:
+    def hold(self, key: str) -> Iterator[DurableSet]:
         """The entry for a fingerprint, which nobody else can hold meanwhile."""
         shelf = os.path.join(self._folder, key[:2])
         os.makedirs(shelf, mode=0o700, exist_ok=True)
@@ -64,7 +62,7 @@ class DeliveryRecord:
         with open(path, "a+b", buffering=0) as file, locked(path, wait=False) as is_ours:
             if not is_ours:
                 raise DeliveryError("an earlier post of this message is still being delivered")
-            yield Entry(file)
+            yield DurableSet(file)
 
     def _prune(self, shelf: str) -> None:
         now = time.time()
@@ -79,8 +77,8 @@ class DeliveryRecord:
 
 
 class Courier:
-    def __init__(self, target: Target, record: DeliveryRecord) -> None:
-        self._target = target
+    def __init__(self, destination: Destination, record: DeliveryRecord) -> None:
+        self._destination = destination
         self.record = record
 
     def deliver(self, key: str, parcel: Parcel, score: Callable[[bytes], Result]) -> Result | None:
@@ -94,7 +92,7 @@ class Courier:
                 return None
             result = score(parcel.raw)
             stamped = Parcel(stamp(parcel.raw, verdict_headers(result)), parcel.sender, waiting)
-            self._target.deliver(
+            self._destination.deliver(
                 stamped, result.verdict, lambda done: served.add(done or [_UNNAMED_RECIPIENT])
             )
             return result
@@ -102,21 +100,21 @@ class Courier:
 
 def courier_for(config: Config) -> Courier | None:
     """None if mail is only scored. Half a set-up is refused, because SendGrid drops mail on a 404."""
-    target, has_credential = (
+    destination, has_credential = (
         config.secret("deliver"),
         config.secret("webhook_secret") or config.secret("mailgun_key") or config.ses_topic,
     )
-    if has_credential and not target:
+    if has_credential and not destination:
         raise ConfigError(
             f"the webhooks have a credential but need --deliver TARGET or --deliver {_SCORE_ONLY}"
         )
-    if target and not has_credential:
+    if destination and not has_credential:
         raise ConfigError(
             "--deliver needs a credential: set SPAMFILTER_WEBHOOK_SECRET, SPAMFILTER_MAILGUN_KEY "
             "or --ses-topic"
         )
-    if not target or target == _SCORE_ONLY:
+    if not destination or destination == _SCORE_ONLY:
         return None
-    opened = open_target(target)
+    opened = open_destination(destination)
     Home(config.home).create()
     return Courier(opened, DeliveryRecord(os.path.join(config.home, "deliveries")))

@@ -16,8 +16,8 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 from spamfilter.errors import SpamFilterError
 from spamfilter.files import sync_folder
 from spamfilter.labels import Verdict
-from spamfilter.loopback import is_loopback
 from spamfilter.mail.headers import preamble_length
+from spamfilter.networks import is_loopback
 from spamfilter.users import LONGEST_ADDRESS
 
 TIMEOUT_SECONDS = 30
@@ -30,7 +30,7 @@ Confirm = Callable[[tuple[str, ...]], None]
 
 
 class DeliveryError(SpamFilterError):
-    """The target is unusable, or has not taken a message for every recipient."""
+    """The destination is unusable, or has not taken a message for every recipient."""
 
 
 class Parcel(NamedTuple):
@@ -41,13 +41,13 @@ class Parcel(NamedTuple):
     recipients: tuple[str, ...]
 
 
-class Target(Protocol):
+class Destination(Protocol):
     def deliver(self, parcel: Parcel, verdict: Verdict, confirm: Confirm) -> None:
         """Call `confirm` with recipients as soon as they have the message, and raise if any has not."""
 
 
-def open_target(text: str) -> Target:
-    """The target that a --deliver value names. Errors never repeat the value, which may hold a password."""
+def open_destination(text: str) -> Destination:
+    """What a --deliver value names. Errors never repeat the value, which may hold a password."""
     scheme, _, rest = text.partition(":")
     if scheme == "maildir" and rest:
         return Maildir(os.path.abspath(os.path.expanduser(rest)))

@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes
 from multipart import MultipartError, MultipartParser, parse_options_header
 
 from spamfilter.errors import ProtocolError
-from spamfilter.protocols.documents import Shape, read_json
+from spamfilter.protocols.api import Shape, read_json
 
 MAX_FIELDS = 10_000
 _WHOLE_ESCAPES = re.compile(rb".{1,65536}[^%]*", re.DOTALL)

@@ -5,27 +5,26 @@ from functools import partial
 from typing import Any
 
 from flask import request
+from sqlalchemy import Connection
 from werkzeug.exceptions import BadRequest, Conflict, NotFound
 from werkzeug.wrappers import Response
 
 from spamfilter.errors import SpamFilterError
-from spamfilter.filter.policy import HAM_TO_REJECT
-from spamfilter.home import activation
-from spamfilter.home.changes import summary_of
-from spamfilter.home.kept import Kept
-from spamfilter.home.status import FIRST_REFIT_HAM, FIRST_REFIT_SPAM
+from spamfilter.home import labels, models
+from spamfilter.home.database import Database
+from spamfilter.home.models import summary_of
+from spamfilter.home.retraining import FIRST_REFIT_HAM, FIRST_REFIT_SPAM
 from spamfilter.labels import Label
 from spamfilter.mail.parse import parse
 from spamfilter.model.model import Model
-from spamfilter.servers.log import log
-from spamfilter.servers.page.marking import tidy
-from spamfilter.servers.page.showing import VIA, go_to, part, show
-from spamfilter.servers.page.submitted import asked, submitted_label
+from spamfilter.model.recipe import HAM_TO_REJECT, MIN_PER_CLASS
+from spamfilter.servers.monitoring import log
+from spamfilter.servers.page.forms import VIA, asked, go_to, section, show, submitted_label, tidy
 from spamfilter.servers.service import current_service
 from spamfilter.training.forecast import Forecast, describe, holding_up, short_percent
 from spamfilter.training.measures import likely_mislabelled
-from spamfilter.training.plots import tradeoff_plot
-from spamfilter.training.threshold import MIN_PER_CLASS, retune
+from spamfilter.training.report import tradeoff_plot
+from spamfilter.training.threshold import retune
 from spamfilter.users import SITE
 
 _LEAST_PERCENT, _MOST_PERCENT = 0.001, 10
@@ -48,11 +47,11 @@ def home(checked: object = None, user: str | None = None) -> str:
         "trade_off": trade_off(model),
     }
     if not service.config.model:
-        about["suspects"] = part(lambda: suspects(model, service.kept))
-        about["history"] = part(lambda: history(service.kept))
+        about["suspects"] = section(lambda: service.database.read(suspects, model))
+        about["history"] = section(lambda: _kept_models(service.database))
     if model.is_starter and not service.config.model:
         about["first_steps"] = {
-            "counts": part(service.kept.counts),
+            "counts": section(lambda: service.database.read(labels.in_force).totals()),
             "home": shlex.quote(service.config.home),
             "least": MIN_PER_CLASS,
             "by_itself": (FIRST_REFIT_HAM, FIRST_REFIT_SPAM),
@@ -64,7 +63,7 @@ def home(checked: object = None, user: str | None = None) -> str:
 def trade_off(model: Model) -> dict[str, Any]:
     """A second column shows what the target in the address would do. Nothing is changed."""
     typed = "" if model.is_starter else request.args.get("target", "")
-    tried, problem = part(lambda: _retuned(model, typed)) if typed else (None, None)
+    tried, problem = section(lambda: _retuned(model, typed)) if typed else (None, None)
     marks = {"proposed": tried.thresholds.spam} if tried else {}
     return {
         "typed": typed or f"{100 * model.settings.target.max_ham_loss:.10g}",
@@ -83,18 +82,18 @@ def tune() -> Response:
     if request.form.get("model") != model.id:
         raise Conflict("Another model has become active since that preview, so nothing was changed.")
     tuned = _retuned(model, request.form.get("target", ""))
-    activation.activate_tuned(service.kept.database, model, tuned)
+    models.activate_tuned(service.database, model, tuned)
     log("tuned", via=VIA, model=tuned.id)
     target = short_percent(tuned.settings.target.max_ham_loss)
     return go_to("home", f"The target is now to lose at most {target} of ham. Model {tuned.id} is active.")
 
 
-def history(kept: Kept) -> list[tuple[object, object]]:
-    return [(each, part(partial(summary_of, kept, each))) for each in kept.models()]
+def _kept_models(database: Database) -> list[tuple[object, object]]:
+    return [(each, section(partial(summary_of, database, each))) for each in database.read(models.listing)]
 
 
 def rollback() -> Response:
-    version = activation.rollback(current_service().kept.database, request.form["model"])
+    version = models.rollback(current_service().database, request.form["model"])
     log("rolled-back", via=VIA, model=version.id)
     return go_to("home", f"Rolled back. Model {version.id} is active.")
 
@@ -109,14 +108,18 @@ def _retuned(model: Model, typed: str) -> Model:
     return retune(model, model.settings.target._replace(max_ham_loss=round(percent / 100, 12)))
 
 
-def suspects(model: Model, kept: Kept) -> dict[str, Any]:
+def suspects(connection: Connection, model: Model) -> dict[str, Any]:
     """`absent` counts those that the home lacks. One that was relabelled since the fit has a `correction`."""
     held_out, holding, listed = model.held_out, holding_up(model), []
     rows = {} if model.is_starter else dict.fromkeys(holding + likely_mislabelled(model))
     for row in rows:
-        if stored := kept.message(int(held_out.ids[row])):
-            message, is_relabelled = parse(stored.raw), stored.label != Label.of(held_out.is_spam[row])
-            made = kept.corrections(SITE, message=stored.id) if is_relabelled else []
+        if stored := labels.message(connection, int(held_out.ids[row])):
+            message, label = (
+                parse(stored.raw),
+                labels.label_of(connection, stored.id) or Label.of(held_out.is_spam[row]),
+            )
+            is_relabelled = label != Label.of(held_out.is_spam[row])
+            made = labels.corrections(connection, SITE, stored.id) if is_relabelled else []
             listed.append(
                 {
                     "id": stored.id,
@@ -124,7 +127,7 @@ def suspects(model: Model, kept: Kept) -> dict[str, Any]:
                     "sender": message.headers.get("from", "")[:_LINE_CHARACTERS],
                     "subject": message.subject[:_LINE_CHARACTERS],
                     "excerpt": tidy(message.text, _EXCERPT_CHARACTERS),
-                    "label": stored.label,
+                    "label": label,
                     "correction": made[-1].id if made else None,
                     "probability": model.calibration.probability(float(held_out.margins[row])),
                     "holds_threshold_up": row in holding,
@@ -134,7 +137,7 @@ def suspects(model: Model, kept: Kept) -> dict[str, Any]:
 
 
 def relabel(message_id: int) -> Response:
-    if (stored := current_service().kept.message(message_id)) is None:
+    if (stored := current_service().database.read(labels.message, message_id)) is None:
         raise NotFound("That message is no longer kept.")
     current_service().learn(stored.raw, label := submitted_label(), VIA)
     return go_to("home", f"Relabelled as {label}. Undo it below, or after the next refit under Corrections.")

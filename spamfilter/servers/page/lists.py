@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from functools import partial
 from typing import Any
 
 from flask import request
@@ -11,25 +10,34 @@ from werkzeug.wrappers import Response
 
 from spamfilter.errors import SpamFilterError
 from spamfilter.filter.rules import ALLOW, ALLOW_AUTHENTIC, BLOCK, Rule, is_glob, pattern_of
-from spamfilter.home import people, teaching
-from spamfilter.home import rules as stored
-from spamfilter.home.history import Search
-from spamfilter.home.recording import store_journal
-from spamfilter.home.traffic import traffic
-from spamfilter.servers.log import log
+from spamfilter.home import history, labels, people, teaching
+from spamfilter.home.history import Search, store_journal
+from spamfilter.model.model import Model
+from spamfilter.servers.monitoring import log
 from spamfilter.servers.page.checking import learn
-from spamfilter.servers.page.showing import ROWS, VIA, go_to, part, rows_to_skip, search, show
-from spamfilter.servers.page.submitted import asked, asked_user, submitted_label, submitted_user
+from spamfilter.servers.page.forms import (
+    ROWS,
+    VIA,
+    asked,
+    asked_user,
+    go_to,
+    rows_to_skip,
+    search,
+    section,
+    show,
+    submitted_label,
+    submitted_user,
+)
 from spamfilter.servers.service import current_service
 
 
 def verdicts() -> str:
     service = current_service()
     model = service.filter.model
-    days = None if search() else part(lambda: traffic(service.kept.database, model))
+    days = None if search() else section(lambda: _traffic(model))
     return show(
         "verdicts.html",
-        found=part(_verdicts_found),
+        found=section(_verdicts_found),
         days=days,
         config=service.config,
         is_starter=model.is_starter,
@@ -44,16 +52,21 @@ def overturn() -> Response:
         if not (pattern := _as_pattern(request.form.get("sender", ""))):
             raise BadRequest("No rule can match that sender alone.")
         return go_to("verdicts", put(user, pattern, action))
-    raw = service.kept.judged_text(min(abs(request.form.get("entry", 0, int)), 2**62))
+    raw = service.database.read(history.text_of, min(abs(request.form.get("entry", 0, int)), 2**62))
     learned = learn(raw, submitted_label(), user)
     return go_to("verdicts", f"{learned} The copy that was delivered stays where it is.")
 
 
+def _traffic(model: Model) -> dict[str, Any] | None:
+    store_journal(database := current_service().database)
+    return database.read(history.traffic, model)
+
+
 def _verdicts_found() -> list[dict[str, Any]]:
-    kept = current_service().kept
+    database = current_service().database
     wanted = Search(asked_user(), asked("sender"), asked("subject"), asked("verdict"), asked("queue_id"))
-    store_journal(kept.database)
-    rows = kept.verdicts(wanted, ROWS + 1, rows_to_skip())
+    store_journal(database)
+    rows = database.read(history.search, wanted, ROWS + 1, rows_to_skip())
     return [row | {"pattern": _as_pattern(row["sender"]), "users": _users(row, wanted.user)} for row in rows]
 
 
@@ -72,7 +85,7 @@ def _as_pattern(sender: str) -> str | None:
 
 def rules() -> str:
     return show(
-        "rules.html", found=part(_rules_found), can_be_forged=not current_service().config.authserv_id
+        "rules.html", found=section(_rules_found), can_be_forged=not current_service().config.authserv_id
     )
 
 
@@ -85,45 +98,44 @@ def put(user: str, pattern: str, action: str) -> str:
     """Gives the notice."""
     if action not in (ALLOW, ALLOW_AUTHENTIC, BLOCK):
         raise BadRequest("A rule must allow or block.")
-    people.add_rules(current_service().kept.database, [Rule(user, pattern, action)])
+    people.add_rules(current_service().database, [Rule(user, pattern, action)])
     log("rule", via=VIA, action=action)
     return f"For {user or 'the site'}: {action} {pattern}. It holds from the next message."
 
 
 def remove_rules() -> Response:
     """Those that are named, or else all of one user's."""
-    kept, user = current_service().kept, submitted_user()
-    patterns = request.form.getlist("pattern") or (user and [rule.pattern for rule in kept.rules(user)])
+    database, user = current_service().database, submitted_user()
+    patterns = request.form.getlist("pattern") or (
+        user and [rule.pattern for rule in database.read(people.find_rules, user)]
+    )
     if not patterns:
         raise BadRequest("There is no such rule to remove.")
-    people.remove_rules(kept.database, user, patterns)
+    people.remove_rules(database, user, patterns)
     log("rule", via=VIA, removed=len(patterns))
     what = patterns[0] if len(patterns) == 1 else f"{len(patterns):,} rules"
     return go_to("rules", f"Removed for {user or 'the site'}: {what}")
 
 
 def _rules_found() -> dict[str, Any]:
-    read, user, piece = current_service().kept.database.read, asked_user(), asked("pattern").lower()
-    nothing: list[Rule] = []
-    listed = read(
-        lambda connection: stored.search(connection, user, piece, ROWS + 1, rows_to_skip()), nothing
-    )
-    return {"user": user, "listed": listed, "total": read(partial(stored.count, user=user), 0)}
+    read, user, piece = current_service().database.read, asked_user(), asked("pattern").lower()
+    listed = read(people.find_rules, user, piece, ROWS + 1, rows_to_skip())
+    return {"user": user, "listed": listed, "total": read(people.count_rules, user)}
 
 
 def corrections() -> str:
-    return show("corrections.html", found=part(_corrections_found))
+    return show("corrections.html", found=section(_corrections_found))
 
 
 def undo() -> Response:
     """One user's, or the site's, from the first id to the last: what the page showed, and none made since."""
-    kept, user = current_service().kept, submitted_user()
+    database, user = current_service().database, submitted_user()
     first, last = (request.form.get(name, type=int) for name in ("first", "last"))
     if first is None or last is None:
         raise BadRequest("That form names no correction.")
-    if not (chosen := [each for each in kept.corrections(user) if first <= each.id <= last]):
+    if not (chosen := [each for each in database.read(labels.corrections, user) if first <= each.id <= last]):
         raise NotFound("That has been undone already.")
-    teaching.undo(kept.database, chosen)
+    teaching.undo(database, chosen)
     log("undone", via=VIA, corrections=len(chosen))
     notice = f"Undid {len(chosen):,} correction{'s' * (len(chosen) > 1)}. What held before holds again."
     return go_to("home" if request.form.get("from_home") else "corrections", notice)
@@ -131,18 +143,22 @@ def undo() -> Response:
 
 def forget(message_id: int) -> Response:
     service = current_service()
-    if not ((stored := service.kept.message(message_id)) and service.learn(stored.raw, None, VIA)):
+    if not (
+        (stored := service.database.read(labels.message, message_id)) and service.learn(stored.raw, None, VIA)
+    ):
         raise NotFound("That message is no longer kept.")
     return go_to("corrections", "The message is deleted from the home, with every correction of it.")
 
 
 def _corrections_found() -> dict[str, Any]:
-    kept, user, hours = current_service().kept, asked_user(), request.args.get("hours", 0, int)
-    made = kept.corrections(user, time.time() - min(hours, 10**6) * 3600 if hours > 0 else None)[::-1]
+    database, user, hours = current_service().database, asked_user(), request.args.get("hours", 0, int)
+    made = database.read(
+        labels.corrections, user, None, time.time() - min(hours, 10**6) * 3600 if hours > 0 else None
+    )[::-1]
     shown = made[rows_to_skip() :][: ROWS + 1]
     return {
         "user": user,
-        "listed": [kept.described(each) | {"message": each.message} for each in shown],
+        "listed": [database.read(teaching.described, each) | {"message": each.message} for each in shown],
         "total": len(made),
         "span": made and (made[-1].id, made[0].id),
     }

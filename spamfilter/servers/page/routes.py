@@ -1,8 +1,12 @@
 """The page's routes, and the checks that stand before them."""
 
+import hashlib
+import secrets
+import time
 from functools import partial
 
-from flask import Blueprint, g, request, send_from_directory
+from flask import Blueprint, Flask, request, send_from_directory, session
+from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
 from werkzeug.utils import import_string
@@ -17,16 +21,15 @@ from spamfilter.errors import (
     SpamFilterError,
     TrainingError,
 )
-from spamfilter.servers.access import same_secret
-from spamfilter.servers.log import log
-from spamfilter.servers.page import session
-from spamfilter.servers.page.showing import VIA, go_to, render
-from spamfilter.servers.page.submitted import MOST_FIELD_BYTES
+from spamfilter.servers.exchange import same_secret
+from spamfilter.servers.monitoring import log
+from spamfilter.servers.page.forms import MOST_FIELD_BYTES, VIA, go_to, render
 from spamfilter.servers.service import UNEXPLAINED_FAULT, current_service
 from spamfilter.training.report import TEMPLATES
 
 blueprint = Blueprint("page", __name__, static_folder="static", static_url_path="/page/static")
 
+SESSION_SECONDS = 12 * 3600
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -59,25 +62,33 @@ _ROUTES = (
 )
 
 
+class Sessions(SecureCookieSessionInterface):
+    """A session lives only in a cookie that is signed with the token, so every worker can check it."""
+
+    digest_method = staticmethod(hashlib.sha256)
+
+    def get_cookie_secure(self, app: Flask) -> bool:
+        # Believing the header is safe: it can only make the cookie stricter.
+        return request.is_secure or request.headers.get("X-Forwarded-Proto") == "https"
+
+
 @blueprint.before_request
 def _check_access() -> ResponseReturnValue | None:
     if request.endpoint in ("page.static", "page.theme"):
         return None
-    token = current_service().token
-    if token is None:
+    if current_service().token is None:
         return render("no_token.html"), 403
     is_post = request.method == "POST"
     if is_post and request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
         raise Forbidden("That request came from another site, so nothing was done.")
     if request.endpoint == "page.sign_in":
         return None
-    g.form_key = session.form_key(token)
-    if g.form_key is None:
+    if session.get("until", 0) < time.time():
         return _ask_for_token("You were signed out, so nothing was done." if is_post else None)
     request.max_form_memory_size = MOST_FIELD_BYTES
     if request.mimetype != "multipart/form-data":
         request.max_content_length = min(MOST_FIELD_BYTES, current_service().config.max_bytes)
-    if is_post and not same_secret(request.form.get("form_key", ""), g.form_key):
+    if is_post and not same_secret(request.form.get("form_key", ""), session["form_key"]):
         raise Forbidden("That form is not from this session, so nothing was done.")
     return None
 
@@ -124,16 +135,14 @@ def sign_in() -> ResponseReturnValue:
     if not same_secret(given, current_service().token):
         log("wrong-token", via=VIA, peer=request.remote_addr)
         return _ask_for_token("That is not the token.")
-    response = go_to("home")
-    session.start(response, given)
-    return response
+    session.update(form_key=secrets.token_urlsafe(), until=time.time() + SESSION_SECONDS)
+    return go_to("home")
 
 
 @blueprint.post("/page/sign-out")
 def sign_out() -> Response:
-    response = go_to("home")
-    session.end(response)
-    return response
+    session.clear()
+    return go_to("home")
 
 
 @blueprint.get("/page/<any('score', 'teach', 'sign-in'):_form>")

@@ -32,13 +32,18 @@ def test_score_teach_and_sign_out_by_keyboard(visit, trained_home):
 
 def test_relabelling_and_undoing_it_leaves_the_home_as_it_was(visit, trained_home):
     page, admin = visit(), Admin()
-    before = admin.labels(), admin.standings(), admin.corrections(), page.service.score(MISLABELLED)
+    before = admin.labels(), admin.in_force().learned, admin.corrections(), page.service.score(MISLABELLED)
     assert page.text("#suspects .subject") == "<b>Claim</b> your prize"
     page.choose("#suspects button")
     assert admin.label_of(MISLABELLED) is Label.SPAM and page.service.score(MISLABELLED)["learned"]
     assert "relabelled spam" in page.text("#suspects li") and page.text("#suspects button") == "Undo"
     page.choose("#suspects button")
-    assert (admin.labels(), admin.standings(), admin.corrections(), page.service.score(MISLABELLED)) == before
+    assert (
+        admin.labels(),
+        admin.in_force().learned,
+        admin.corrections(),
+        page.service.score(MISLABELLED),
+    ) == before
 
 
 def test_a_rollback_is_announced_once(visit, trained_home):
@@ -87,7 +92,7 @@ def test_an_empty_section_differs_from_one_that_cannot_be_worked_out(visit, home
         page.open(section)
         assert page.count(".empty") == 1 and not page.count(".failed")
     with sqlite3.connect(home / "mail.sqlite") as database:
-        for table in ("history", "rules", "corrections", "models"):
+        for table in ("history", "rules", "labels", "models"):
             database.execute(f"ALTER TABLE {table} RENAME TO lost_{table}")
     for section in (*sections, "/"):
         page.open(section)

@@ -7,7 +7,7 @@ from spamfilter.mail.parse import parse
 from spamfilter.model.model import Model
 from spamfilter.model.result import Reason
 from spamfilter.model.vectorise import FeatureOptions
-from spamfilter.servers.page.marking import mark
+from spamfilter.servers.page.checking import mark
 from tests.conftest import SAMPLES
 
 

@@ -11,7 +11,7 @@ import pytest
 from spamfilter.config import MEGABYTE, load_config
 from spamfilter.labels import Label
 from spamfilter.servers.app import create_app
-from spamfilter.servers.page import session
+from spamfilter.servers.page.routes import SESSION_SECONDS
 from tests.conftest import SAMPLES
 from tests.homes import Admin
 
@@ -65,16 +65,16 @@ def test_loopback_must_sign_in_too(home):
 
 
 def test_a_session_holds_in_another_worker_until_it_expires_or_the_token_changes(monkeypatch):
-    cookie = signed_in().get_cookie(session.COOKIE)
+    cookie = signed_in().get_cookie("spamfilter_session")
     assert cookie.http_only and cookie.same_site == "Strict" and TOKEN not in cookie.value
 
     def status(token):
         client = visitor(token)
-        client.set_cookie(session.COOKIE, cookie.value)
+        client.set_cookie("spamfilter_session", cookie.value)
         return client.get("/").status_code
 
     assert (status(TOKEN), status("another-token")) == (200, 401)
-    later = time.time() + session.LIFETIME_SECONDS + 5
+    later = time.time() + SESSION_SECONDS + 5
     monkeypatch.setattr(time, "time", lambda: later)
     assert status(TOKEN) == 401
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from spamfilter.errors import SourceError
 from spamfilter.mail.message import compose
-from spamfilter.sources.reader import Reader, ReadOptions
+from spamfilter.sources.item import ReadOptions
+from spamfilter.sources.reader import Reader
 from spamfilter.sources.tables import grids
 from tests.sources.made import message, write
 

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.model.tuning import Thresholds
-from spamfilter.training import plots
+from spamfilter.model.model import Thresholds
+from spamfilter.training import report
 
-PLOTS = (plots.margins_plot, plots.tradeoff_plot, plots.precision_recall_plot)
+PLOTS = (report.margins_plot, report.tradeoff_plot, report.precision_recall_plot)
 some_margins = st.lists(st.floats(-1e5, 1e5).map(lambda margin: round(margin, 3)), min_size=1, max_size=20)
 
 
@@ -28,7 +28,7 @@ def test_any_margins_are_drawn_inside_the_frame(ham, spam, threshold):
 
 
 def test_the_thresholds_are_marked_at_what_they_lose_and_catch():
-    plot = plots.tradeoff_plot(*labelled([-1] * 99 + [0.5], [0.2, 2, 2, 2]), Thresholds(0.0, 1.0))
+    plot = report.tradeoff_plot(*labelled([-1] * 99 + [0.5], [0.2, 2, 2, 2]), Thresholds(0.0, 1.0))
     x_ticks = {label: plot.x(value) for value, label in plot.x_axis.ticks.items()}
     y_ticks = {label: plot.y(value) for value, label in plot.y_axis.ticks.items()}
     assert {style: (x, y) for style, x, y, _ in plot.dots} == {

@@ -1,0 +1,275 @@
+"""The record of labels: which message, which label, whose it is, and how it is known.
+
+`in_force` says what the model learns from it. Whatever counts, fits or exports the home's mail asks that.
+"""
+
+import itertools
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from spamfilter.filter.corrections_file import RECORD
+from spamfilter.home.database import Database, read_notes, save_notes
+from spamfilter.home.schema import labels, messages, storable
+from spamfilter.labels import Basis, Label, Verdict
+from spamfilter.mail.authentication import Origin
+from spamfilter.model.recipe import LEAST_QUOTA, MOST_OVERTURNED, QUOTA_SHARE
+from spamfilter.sources.item import Mail
+from spamfilter.users import SITE
+
+_PAGE_ROWS = 200
+_SET_ASIDE = "set aside"  # the scope of those notes
+_is_stated = labels.c.basis == Basis.STATED
+_MAIL = sa.select(messages.c.source, messages.c.raw, messages.c.id, messages.c.vector)
+
+
+class Correction(NamedTuple):
+    """A stated label. A user's last one on a message is the one that holds."""
+
+    id: int
+    message: int
+    user: str
+    is_spam: bool
+    time: float
+    via: str
+    was: str | None
+    record: bytes
+
+    @property
+    def fingerprint(self) -> np.void:
+        record: np.void = np.frombuffer(self.record, RECORD)[0]
+        return record
+
+    @property
+    def overturns(self) -> bool:
+        """Whether the model had firmly said the opposite."""
+        return self.was not in (Label.of(self.is_spam), Verdict.UNSURE)
+
+
+class Known(NamedTuple):
+    label: Label
+    basis: Basis
+
+
+class InForce(NamedTuple):
+    """By the id of the message."""
+
+    learned: dict[int, Known]  # what the next fit takes
+    set_aside: dict[int, Known]  # by a rollback, so that no refit brings the harm back
+    corrections: int
+    personal: int  # how many of them decide only for their own user
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Of the ham and of the spam that is learned."""
+        counts = Counter(each.label for each in self.learned.values())
+        return counts[Label.HAM], counts[Label.SPAM]
+
+    def totals(self) -> dict[str, int]:
+        ham, spam = self.counts
+        about = {"set_aside": len(self.set_aside), "corrections": self.corrections, "personal": self.personal}
+        return {"ham": ham, "spam": spam, **about}
+
+
+def in_force(connection: sa.Connection) -> InForce:
+    """A correction outranks any other label. Of corrections, the site's come first and then the owner's."""
+    rows = connection.execute(
+        sa.select(labels.c.message, labels.c.is_spam, labels.c.basis).where(~_is_stated)
+    )
+    known = {message: Known(Label.of(is_spam), Basis(basis)) for message, is_spam, basis in rows}
+    stated, trusted = latest(corrections(connection)), (owner(connection), SITE)
+    # The model would hold a reported forgery against the real sender.
+    forgeries = {each for each in stated if each.is_spam and each.fingerprint["origin"] == Origin.FORGED}
+    usable = [each for each in stated if each not in forgeries]
+    admitted = [
+        *_fair_share([each for each in usable if each.user not in trusted], known),
+        *(each for user in trusted for each in usable if each.user == user),
+    ]
+    known |= {each.message: Known(Label.of(each.is_spam), Basis.STATED) for each in admitted}
+    for each in forgeries:
+        if each.user in trusted:
+            known.pop(each.message, None)
+    aside = {
+        id: known.pop(id)
+        for id, label in set_aside(connection).items()
+        if id in known and known[id].label is label
+    }
+    return InForce(known, aside, len(stated), len(stated) - len(set(admitted)))
+
+
+def _fair_share(by_users: list[Correction], known: dict[int, Known]) -> Iterator[Correction]:
+    """What the shared model takes from ordinary users, so that none can do the others much harm."""
+
+    def sender(each: Correction) -> int:
+        return int(each.fingerprint["author"]) or each.message
+
+    piles: dict[tuple[str, bool], list[Correction]] = defaultdict(list)
+    for each in by_users:
+        piles[each.user, each.is_spam].append(each)
+    careful = [
+        pile
+        for pile in piles.values()
+        if sum(each.overturns for each in pile) <= max(MOST_OVERTURNED, len(pile) / 2)
+    ]
+    voters: dict[tuple[int, bool], set[str]] = defaultdict(set)
+    for each in itertools.chain.from_iterable(careful):
+        voters[sender(each), each.is_spam].add(each.user)
+    counts = Counter(each.label is Label.SPAM for each in known.values())
+    for pile in careful:
+        is_spam = pile[0].is_spam
+        # One for each sender, and the newest: more would turn one reader's taste into everybody's.
+        pile = list({sender(each): each for each in pile}.values())
+        if is_spam:
+            pile = [each for each in pile if not voters[sender(each), False]]
+        else:  # one rescue is always taken, since lost ham is the worst; two lowered the others' catch by 5%
+            yield from [each for each in pile if each.overturns][-1:]
+        # A report of mail that the model did not suspect may be of a newsletter that others want.
+        is_safe = [not (each.overturns or (is_spam and not each.fingerprint["leaned"])) for each in pile]
+        agreed = [
+            each
+            for each, safe in zip(pile, is_safe, strict=True)
+            if safe or len(voters[sender(each), is_spam]) > 1
+        ]
+        yield from agreed[-max(LEAST_QUOTA, int(QUOTA_SHARE * counts[is_spam])) :]
+
+
+def owner(connection: sa.Connection) -> str:
+    """The user whose mailbox gave most of the filed mail, if one did. The home is then their own."""
+    counts = connection.execute(
+        sa.select(labels.c.user, sa.func.count()).filter_by(basis=Basis.FILED).group_by(labels.c.user)
+    ).all()
+    return next((user for user, count in counts if 2 * count > sum(each[1] for each in counts)), SITE)
+
+
+def claim_imap_mail(connection: sa.Connection, user: str) -> bool:
+    from_imap = sa.select(messages.c.id).where(messages.c.source.startswith("imap:"))
+    unclaimed = labels.update().where(~_is_stated, labels.c.user == SITE, labels.c.message.in_(from_imap))
+    return connection.execute(unclaimed, {"user": user}).rowcount > 0
+
+
+def corrections(
+    connection: sa.Connection,
+    user: str | None = None,
+    message: int | None = None,
+    since: float | None = None,
+    after: int = 0,
+) -> list[Correction]:
+    """Oldest first, the replaced ones included. `after` is an id."""
+    query = sa.select(*(labels.c[name] for name in Correction._fields)).where(_is_stated, labels.c.id > after)
+    wanted = {name: value for name, value in (("user", user), ("message", message)) if value is not None}
+    rows = connection.execute(
+        query.filter_by(**wanted).where(labels.c.time >= (since or 0)).order_by(labels.c.id)
+    )
+    # The first release's records end before the fields about people.
+    return [Correction._make((*row[:-1], row.record.ljust(RECORD.itemsize, b"\0"))) for row in rows]
+
+
+def latest(found: list[Correction]) -> list[Correction]:
+    return sorted({(each.user, each.message): each for each in found}.values())
+
+
+def add_correction(connection: sa.Connection, mail: Mail, correction: Correction) -> None:
+    _keep_mail(connection, [mail])
+    connection.execute(labels.insert(), correction._asdict() | {"basis": Basis.STATED})
+    take_back(connection, [correction.message])
+
+
+def add_mail(connection: sa.Connection, mails: Iterable[Mail]) -> None:
+    """Add or relabel distinct messages. Their corrections stay."""
+    mails = iter(mails)
+    while page := list(itertools.islice(mails, _PAGE_ROWS)):
+        _keep_mail(connection, page)
+        query = sa.select(labels.c.message, labels.c.is_spam).where(~_is_stated)
+        before = set(
+            map(tuple, connection.execute(query.where(labels.c.message.in_(mail.id for mail in page))))
+        )
+        if new := [mail for mail in page if (mail.id, mail.label is Label.SPAM) not in before]:
+            connection.execute(
+                labels.delete().where(~_is_stated, labels.c.message.in_(mail.id for mail in new))
+            )
+            rows = [
+                {
+                    "message": mail.id,
+                    "is_spam": mail.label is Label.SPAM,
+                    "user": mail.user,
+                    "basis": mail.basis,
+                }
+                for mail in new
+            ]
+            connection.execute(labels.insert().values(time=time.time()), rows)
+
+
+def remove(connection: sa.Connection, *which: sa.ColumnElement[bool]) -> list[int]:
+    """Delete these labels, and the messages that are left without any. Gives the message of each label."""
+    ids = list(connection.scalars(labels.delete().where(*which).returning(labels.c.message)))
+    if ids:
+        is_orphan = ~sa.exists().where(labels.c.message == messages.c.id)
+        orphans = messages.delete().where(messages.c.id == sa.bindparam("key"), is_orphan)
+        connection.execute(orphans, [{"key": id} for id in set(ids)])
+    return ids
+
+
+def expire(connection: sa.Connection, before: float) -> None:
+    """What somebody corrected stays."""
+    remove(
+        connection,
+        labels.c.time < before,
+        labels.c.message.not_in(sa.select(labels.c.message).where(_is_stated)),
+    )
+
+
+def message(connection: sa.Connection, id: int) -> Mail | None:
+    row = connection.execute(_MAIL.filter_by(id=id)).first()
+    return Mail(row.source, row.raw, None, row.id, row.vector) if row else None
+
+
+def label_of(connection: sa.Connection, id: int, user: str = SITE) -> Label | None:
+    """As this user would have it: by their correction, else the site's, else its folder."""
+    query = sa.select(labels.c.is_spam).where(
+        labels.c.message == id, ~_is_stated | labels.c.user.in_((user, SITE))
+    )
+    is_spam = connection.scalar(query.order_by(_is_stated.desc(), labels.c.user.desc(), labels.c.id.desc()))
+    return None if is_spam is None else Label.of(is_spam)
+
+
+def stream(database: Database, known: dict[int, Known]) -> Iterator[Mail]:
+    """These messages, oldest first. Each page is its own query, so a slow consumer holds nothing open."""
+    query, after = _MAIL.add_columns(messages.c.position).order_by(messages.c.position).limit(_PAGE_ROWS), 0
+    while True:
+        with database.reading() as connection:
+            rows = connection.execute(query.where(messages.c.position > after)).all()
+        if not rows:
+            return
+        for source, raw, id, vector, after in rows:  # noqa: B007
+            if id in known:
+                yield Mail(source, raw, known[id].label, id, vector, known[id].basis)
+
+
+def set_aside(connection: sa.Connection) -> dict[int, Label]:
+    """Each is kept with its label, so a message that is relabelled is no longer set aside."""
+    return {int(key): Label(label) for key, label in read_notes(connection, _SET_ASIDE).items()}
+
+
+def change_set_aside(connection: sa.Connection, changes: dict[int, Label | None]) -> None:
+    save_notes(connection, _SET_ASIDE, {str(id): label for id, label in changes.items()})
+
+
+def take_back(connection: sa.Connection, ids: Collection[int]) -> None:
+    change_set_aside(connection, dict.fromkeys(ids))
+
+
+def _keep_mail(connection: sa.Connection, mails: list[Mail]) -> None:
+    there = set(
+        connection.scalars(sa.select(messages.c.id).where(messages.c.id.in_(mail.id for mail in mails)))
+    )
+    rows = [
+        {"id": mail.id, "source": storable(mail.source), "raw": mail.raw, "vector": mail.vector}
+        for mail in mails
+        if mail.id not in there
+    ]
+    if rows:
+        connection.execute(messages.insert(), rows)
