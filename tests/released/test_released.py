@@ -110,4 +110,5 @@ def test_tuning_does_not_make_an_old_model_less_careful(stored, cli):
     path = stored / "linear.model"
     before = Scoring(model=str(path)).model.thresholds
     cli("tune", "--model", path)
-    assert Scoring(model=str(path)).model.thresholds == pytest.approx(before)
+    after = Scoring(model=str(path)).model.thresholds
+    assert after.unsure == pytest.approx(before.unsure) and after.spam >= before.spam

@@ -7,7 +7,6 @@ import sqlite3
 
 from spamfilter.home.retraining import refit
 from spamfilter.labels import Label
-from spamfilter.mail.identity import id_of
 from tests.attachments import part, under
 from tests.conftest import SAMPLES
 from tests.homes import Admin, Scoring, copy_trained, mails, message, swapped, train, words
@@ -104,7 +103,7 @@ def test_doubted_mail_that_the_home_lacks_is_not_passed_over(visit, trained_home
     admin = Admin()
     for mail in list(admin.mail()):
         admin.learn(mail.raw, None)
-    assert admin.message(id_of(MISLABELLED)) is None
+    assert admin.label_of(MISLABELLED) is None
     assert re.search(r"doubts \d+ that cannot be shown", visit().text("#suspects"))
 
 
@@ -121,13 +120,13 @@ def test_a_target_is_previewed_and_then_applied(visit, trained_home):
     page, before = visit(), Scoring().model
     page.fill("#trade-off form", target="a lot")
     assert "Give a percentage" in page.text("#trade-off [role=alert]")
-    page.fill("#trade-off form", target="2,5%")
+    page.fill("#trade-off form", target="7,5%")
     now, proposed = (page.text(f"#preview tr:last-child td:nth-child({column})") for column in (2, 3))
     assert float(proposed[:-1]) > float(now[:-1]) and page.count("#trade-off circle.proposed") == 1
     assert Scoring().model.id == before.id and page.fits_a_phone()
     page.choose("#trade-off button.main")
     after = Scoring().model
-    assert after.settings.target.max_ham_loss == 0.025 and after.thresholds.spam < before.thresholds.spam
+    assert after.settings.target.max_ham_loss == 0.075 and after.thresholds.spam < before.thresholds.spam
     assert page.text("#model-id") == after.id and f"{proposed} of" in page.text("#model")
 
 
