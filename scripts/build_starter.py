@@ -16,6 +16,7 @@ import click
 import numpy as np
 
 from spamfilter import FeatureOptions, Label, Model, Settings, Verdict
+from spamfilter.labels import Basis
 from spamfilter.mail.message import compose
 from spamfilter.mail.parse import parse
 from spamfilter.model.example import Example, examples_of, hashed
@@ -86,7 +87,10 @@ def items_of(source: str, mails: Iterator[Mail]) -> Iterator[Item]:
             scored, text_only = examples_of([hashed(each, FEATURES) for each in (whole, bare)])
             weight = OLD_WEIGHT if source == OLD else 1
             example = scored._replace(
-                packed=(text_only.packed[0], *scored.packed), sketch=text_only.sketch, weight=weight
+                packed=(text_only.packed[0], *scored.packed),
+                sketch=text_only.sketch,
+                weight=weight,
+                basis=Basis.STATED,
             )
             yield Item(source, whole.raw, background.raw, TextOnly(*example), position % 2 == 1)
 

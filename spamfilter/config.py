@@ -98,6 +98,12 @@ class Config:
         "DAYS", "Keep each verdict this long; 0 keeps none.", 14, _number(int, 0, 3650)
     )
     history_text: bool = _off("Keep each message's text in the history, so that it can be taught from there.")
+    traffic_days: int = _value(
+        "DAYS",
+        "Keep hashes of the mail whose verdicts users let stand this long; 0 learns nothing from it.",
+        180,
+        _number(int, 0, 3650),
+    )
     correspondent_days: int = _value(
         "DAYS", "Remember this long whom users wrote to.", 365, _number(int, 0, 36500)
     )
@@ -132,7 +138,7 @@ class Config:
     )
     imap_read_days: int = _value(
         "DAYS",
-        "Learn mail as ham once it has lain read in the inbox this long; 0 for never.",
+        "How long new mail must lie where it is before that can count as a label; 0 for never.",
         7,
         _number(int, 0, 3650),
     )

@@ -46,7 +46,7 @@ def first_run(dovecot, tmp_path_factory):
 def user(dovecot, first_run, home, monkeypatch):
     """An empty account that has had its first look, in a trained home."""
     shutil.copytree(first_run[1], home)
-    monkeypatch.setattr(runs, "refit", lambda home: None)
+    monkeypatch.setattr(runs, "maintain", lambda home: None)
     user = User(dovecot)
     run(user)
     return user

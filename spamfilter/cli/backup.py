@@ -53,9 +53,8 @@ def export_command(folder: str, config: Config) -> None:
     try:
         for label in Label:
             with created(f"{label}.mbox") as file:
-                write_mbox(
-                    file, (mail.raw for mail in labels.stream(database, found.learned) if mail.label is label)
-                )
+                mails = labels.stream(database, found.learned)
+                write_mbox(file, (mail.raw for mail in mails if mail.label is label and mail.raw))
         with created(backup.NAME) as file:
             backup.write(database, file, settings.read_text("utf-8-sig") if settings.exists() else "")
     except BaseException:
@@ -63,7 +62,7 @@ def export_command(folder: str, config: Config) -> None:
         for path in made:
             os.unlink(path)
         raise
-    ham, spam = found.counts
+    ham, spam = found.without(database.read(labels.without_text)).counts
     say(f"Wrote {ham:,} ham to {made[0]} and {spam:,} spam to {made[1]}, and the whole home to {made[2]}")
 
 

@@ -53,10 +53,19 @@ def _score(raw: bytes, users: tuple[str, ...], flags: dict[str, str | None]) -> 
         from spamfilter.filter.decision import Envelope
         from spamfilter.filter.filter import Filter  # even a broken NumPy must not stop mail
 
-        return Filter(load_config(**flags)).decide(raw, Envelope(users)).result
+        active, envelope = Filter(load_config(**flags)), Envelope(users)
+        decision = active.decide(raw, envelope)
     except Exception as error:
         _complain(f"passed on unscanned: {error if isinstance(error, SpamFilterError) else repr(error)}")
         return None
+    if users and active.config.uses_home and active.home.is_writable:
+        try:
+            from spamfilter.filter import journal
+
+            journal.note(raw, envelope, decision, None, active)
+        except Exception as error:
+            _complain(f"the verdict was not noted for learning: {error}")
+    return decision.result
 
 
 def _complain(line: str) -> None:

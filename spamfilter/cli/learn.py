@@ -1,4 +1,4 @@
-"""`spamfilter learn` and `spamfilter corrections`: making, listing and undoing corrections."""
+"""`spamfilter learn`, `corrections` and `doubts`: making, listing and undoing corrections."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from itertools import chain
 import click
 
 from spamfilter.cli.options import AUTHENTICATION, config_options, json_option, user_option
-from spamfilter.cli.output import iso_time, local_time, say, say_table, since_option
+from spamfilter.cli.output import iso_time, local_time, say, say_outcome, say_table, since_option
 from spamfilter.cli.reading import exit_if_unread, reading_options
 from spamfilter.config import Config
 from spamfilter.errors import SourceError, SpamFilterError
@@ -18,6 +18,7 @@ from spamfilter.home.labels import Correction
 from spamfilter.home.retraining import refit
 from spamfilter.labels import Label
 from spamfilter.mail.identity import attached_messages
+from spamfilter.mail.mime import heading_of
 from spamfilter.sources.item import Mail
 from spamfilter.sources.reader import Reader
 
@@ -174,8 +175,65 @@ def undo(ids: tuple[int, ...], user: str, since: float | None, config: Config) -
         )
     teaching.undo(database, chosen)
     say(f"Undid {len(chosen):,} correction{'s' * (len(chosen) > 1)}")
-    if outcome := refit(database, wait=True):
-        say(f"{outcome[0].upper()}{outcome[1:]}.")
+    say_outcome(refit(database, wait=True))
+
+
+@click.group("doubts")
+def doubts_command() -> None:
+    """See the labels that the active model took for wrong, and settle them.
+
+    \b
+    Example:
+      spamfilter doubts list
+      spamfilter doubts settle --ham 3fa85f64 --rest
+    """
+
+
+@doubts_command.command("list")
+@json_option
+@config_options()
+def list_doubts(as_json: bool, config: Config) -> None:
+    """List the doubted messages that nobody has settled, the most doubtful first.
+
+    \b
+    Example:
+      spamfilter doubts list --json
+    """
+    rows = [
+        {"id": name, "label": mail.label, "points": points, "source": mail.source}
+        | dict(zip(("sender", "subject"), heading_of(mail.raw), strict=True))
+        for name, (mail, points) in teaching.doubts(Database(config)).items()
+    ]
+    if as_json:
+        click.echo("".join(json.dumps(row) + "\n" for row in rows), nl=False)
+    elif rows:
+        say_table([list(rows[0]), *([str(cell) for cell in row.values()] for row in rows)], "<<><<<")
+    else:
+        say("The active model doubts no label that is left to settle.")
+
+
+@doubts_command.command()
+@click.option("--ham", metavar="ID", multiple=True, help="This message is legitimate. May be repeated.")
+@click.option("--spam", metavar="ID", multiple=True, help="This message is spam. May be repeated.")
+@click.option("--rest", is_flag=True, help="The model is right about all the others on the list.")
+@config_options(*AUTHENTICATION)
+def settle(ham: tuple[str, ...], spam: tuple[str, ...], rest: bool, config: Config) -> None:
+    """Say what doubted messages are, and refit. Each becomes a correction, which is never doubted.
+
+    \b
+    Example:
+      spamfilter doubts settle --ham 3fa85f64 --rest
+    """
+    if not (ham or spam or rest) or set(ham) & set(spam):
+        raise click.UsageError("give each id after either --ham or --spam, or give --rest")
+    doubts = teaching.doubts(database := Database(config))
+    if unknown := sorted({*ham, *spam} - doubts.keys()):
+        raise SpamFilterError(f"{unknown[0]} is not on the list; see `spamfilter doubts list`")
+    chosen = {name: Label.of(mail.label is Label.HAM) for name, (mail, _) in doubts.items() if rest}
+    chosen |= dict.fromkeys(ham, Label.HAM) | dict.fromkeys(spam, Label.SPAM)
+    teaching.learn(database, (doubts[name][0]._replace(label=label) for name, label in chosen.items()))
+    say(f"Settled {len(chosen):,} of {len(doubts):,}")
+    say_outcome(refit(database, wait=True))
 
 
 def _chosen(

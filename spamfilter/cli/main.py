@@ -13,8 +13,8 @@ from spamfilter.errors import SpamFilterError
 # Each command, and the module that has it as NAME_command. Only the one that is used is imported.
 COMMANDS = {
     "score": "score", "filter": "filter", "train": "train", "tune": "train",
-    "evaluate": "measure", "compare": "measure", "learn": "learn", "corrections": "learn",
-    "rules": "rules", "history": "history", "status": "status", "models": "status",
+    "evaluate": "measure", "compare": "measure", "learn": "learn", "corrections": "learn", "doubts": "learn",
+    "rules": "rules", "history": "history", "status": "status", "maintain": "status", "models": "status",
     "export": "backup", "import": "backup", "erase": "backup", "serve": "serve", "imap": "imap",
 }  # fmt: skip
 _EXIT_INTERRUPTED = 130

@@ -26,6 +26,12 @@ def say(line: str = "") -> None:
     click.echo(printable(line))
 
 
+def say_outcome(outcome: str | None) -> None:
+    """Of a refit, which words it for a log."""
+    if outcome:
+        say(f"{outcome[0].upper()}{outcome[1:]}.")
+
+
 def say_table(rows: Sequence[Sequence[str]], align: str) -> None:
     """`align` has a "<" or a ">" for each column."""
     rows = [list(map(printable, row)) for row in rows]

@@ -1,6 +1,7 @@
 """The options of every command that reads mail."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import click
@@ -34,17 +35,31 @@ _SOURCE_OPTIONS = (
 
 
 class LabelledCommand(click.Command):
-    """Refuses `--spam inbox/*`: only the first file would be spam, and the rest would pass for ham."""
+    """The shell turns a glob into several words, of which an option would quietly take only the first."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        for option, first, second in zip(args, args[1:], args[2:], strict=False):
-            side_by_side = os.path.dirname(first) == os.path.dirname(second)
-            if option in ("--ham", "--spam") and side_by_side and all(map(os.path.isfile, (first, second))):
-                raise click.UsageError(
-                    f"{option} takes one source, so it would not apply to {second}: name the folder, "
-                    f"or repeat {option}. A source with labels of its own goes before {option}"
-                )
-        return super().parse_args(ctx, args)
+        words: list[str] = []
+        for word in args:
+            option, before = ["", "", *words][-2:]
+            if option in ("--ham", "--spam", "--sent") and _is_one_glob(Path(before), Path(word)):
+                if Path(before).name != Path(word).name:
+                    raise click.UsageError(
+                        f"{option} takes one source, so it would not apply to {word}: name the folder, "
+                        f"or repeat {option}. A source with labels of its own goes before {option}"
+                    )
+                words.append(option)  # as in */.Junk, which can mean nothing else
+            words.append(word)
+        return super().parse_args(ctx, words)
+
+
+def _is_one_glob(first: Path, second: Path) -> bool:
+    """Whether they could be: two files side by side, or two of a kind at one depth and in order."""
+    are_files = os.path.isfile(first) and os.path.isfile(second)
+    are_alike = (are_files or (os.path.isdir(first) and os.path.isdir(second))) and len(first.parts) == len(
+        second.parts
+    )
+    is_in_order = str(first).lower() < str(second).lower() or first.name == second.name
+    return are_alike and (is_in_order or (are_files and first.parent == second.parent))
 
 
 def _reader(**given: Any) -> dict[str, Any]:

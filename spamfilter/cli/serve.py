@@ -9,7 +9,7 @@ _SETTINGS = (
     "http", "spamd", "milter", "workers", "token", "allow", "allow_tell", "reject_at", "max_size",
     "timeout", "deliver", "webhook_secret", "mailgun_key", "ses_topic",
     "authserv_id", "authserv_methods",
-    "judge_outbound", "history_days", "history_text", "model",
+    "judge_outbound", "history_days", "history_text", "traffic_days", "model",
 )  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""`spamfilter status` and `spamfilter models`: which model is active, and going back to another."""
+"""`spamfilter status`, `maintain` and `models`: looking after a home and its models."""
 
 import json
 from typing import Any
@@ -6,12 +6,13 @@ from typing import Any
 import click
 
 from spamfilter.cli.options import AUTHENTICATION, config_options, json_option
-from spamfilter.cli.output import EXIT_ERROR, local_time, say, say_table, warn
+from spamfilter.cli.output import EXIT_ERROR, local_time, say, say_outcome, say_table, warn
 from spamfilter.config import DECLARED, SECRETS, Config
 from spamfilter.filter.filter import Filter
 from spamfilter.home import models
 from spamfilter.home.database import Database
 from spamfilter.home.status import Status
+from spamfilter.home.upkeep import maintain
 
 
 @click.command("status")
@@ -51,6 +52,8 @@ def _values(config: Config) -> dict[str, dict[str, Any]]:
 
 
 def _show(found: Status) -> None:
+    say("It catches too little spam. " * found.catches_too_little + found.summary)
+    say()
     own = f"{found.classifier}, fitted on {found.fitted_on:,} messages"
     rows = [
         ("Model", f"{found.model} ({'the bundled starter' if found.starter else own})"),
@@ -83,6 +86,22 @@ def _show(found: Status) -> None:
         say(f"Ham lost, going by rescues: {lost:.2%}. Promised: at most {promised:.2%}.")
     for line in found.lacking:
         say(f"Lacking: {line}")
+
+
+@click.command("maintain")
+@config_options()
+def maintain_command(config: Config) -> None:
+    """Do one round of the upkeep that `serve` and `imap --watch` do by themselves.
+
+    It stores what was noted of verdicts, deletes what has expired, learns from the verdicts that users
+    let stand, and refits if that is due. Run it from cron where neither of those runs.
+
+    \b
+    Example:
+      spamfilter maintain
+    """
+    models.sync(database := Database(config))
+    say_outcome(maintain(database) or "up to date")
 
 
 @click.group("models")

@@ -16,6 +16,9 @@ from spamfilter.errors import SourceError, TrainingError
 from spamfilter.filter.filter import Filter
 from spamfilter.home import models
 from spamfilter.home.database import Database
+from spamfilter.home.people import add_addressees
+from spamfilter.home.retraining import train_home
+from spamfilter.mail.sent import Sent, count_addressees, sent_by
 from spamfilter.model.container import MAGIC
 from spamfilter.model.model import Model
 from spamfilter.model.settings import Settings
@@ -24,6 +27,7 @@ from spamfilter.sources.reader import Reader
 from spamfilter.training.corpus import Corpus, collect
 from spamfilter.training.fit import fit, gather
 from spamfilter.training.forecast import describe, holding_up
+from spamfilter.training.measures import doubted_rows
 from spamfilter.training.threshold import retune
 from spamfilter.training.vetting import check_labels, giveaways
 
@@ -49,17 +53,13 @@ def _holds_nothing_but_a_model(path: str) -> bool:
     return start in (MAGIC, b"")  # empty, as `mktemp` leaves it
 
 
-def _learn_correspondents(sources: tuple[str, ...], config: Config) -> None:
-    from spamfilter.home.database import Database
-    from spamfilter.home.people import Addressees
-
+def _read_sent(sources: tuple[str, ...]) -> list[Sent]:
     reader = Reader()
-    found = Addressees(Database(config), (mail.raw for mail in reader.read(sources)))
+    sent = [each for mail in reader.read(sources) for each in sent_by(mail.raw)]
     exit_if_unread(reader)
-    if not found.people:
+    if not count_addressees(sent):
         raise SourceError(f"no mail in {', '.join(sources)} has a sender and was written to somebody else")
-    found.store()
-    say(f"Correspondents in the sent mail: {len(found.people):,}")
+    return sent
 
 
 @click.command("train", cls=LabelledCommand)
@@ -96,28 +96,31 @@ def train_command(
     \b
     Example:
       spamfilter train --ham ~/mail/inbox --spam ~/mail/junk
+      spamfilter train /var/vmail/*/
       spamfilter train sms.csv --classifier logistic --model sms.model
     """
 
     def before_fit(corpus: Corpus) -> None:
+        if model_path is None:
+            add_addressees(database, reader.sent)
         try:
             say_what_was_read(reader, corpus)
+            if model_path is None and reader.sent:
+                say(f"Correspondents in the Sent folders: {count_addressees(reader.sent):,}")
         except BrokenPipeError:
             # `train | head` is run for its model, so the work goes on unheard.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
+    database = Database(config)
     if sent:
         if model_path:
             raise click.UsageError("correspondents are kept in a home, so --sent does not go with --model")
-        _learn_correspondents(sent, config)
+        add_addressees(database, found := _read_sent(sent))
+        say(f"Correspondents in the sent mail: {count_addressees(found):,}")
         if mails is None:
             return
     try:
         if model_path is None:
-            from spamfilter.home.database import Database
-            from spamfilter.home.retraining import train_home  # a model file needs no database layer
-
-            database = Database(config)
             path = database.home.model
             model, corpus, notes = train_home(
                 database,
@@ -142,7 +145,7 @@ def train_command(
             model.save(path)
     finally:
         show_progress()
-    say_forecast(model, path, corpus)
+    say_forecast(model, path, corpus, is_kept=model_path is None)
     if notes := notes + giveaways(corpus):
         say()
     for note in notes:
@@ -212,12 +215,19 @@ def say_what_was_read(reader: Reader, corpus: Corpus) -> None:
     say(f"Using {len(corpus) - spam:,} ham and {spam:,} spam.")
 
 
-def say_forecast(model: Model, path: str, corpus: Corpus | None) -> None:
-    """`corpus` is the mail behind the model's held-out margins, if it is at hand."""
+def say_forecast(model: Model, path: str, corpus: Corpus | None, is_kept: bool = False) -> None:
+    """`corpus` is the mail behind the model's held-out margins, if it is at hand. A home may keep it too."""
     say(f"Model {model.id} ({model.settings.classifier}) is in {path}")
     if corpus and (rows := holding_up(model)):
         say("This ham scores most like spam, and holds the threshold up. Is it labelled right?")
         for row in rows:
+            say(f"  {model.points(model.held_out.margins[row]):4.1f}  {corpus.sources[row]}")
+    if corpus and (rows := doubted_rows(model)):
+        spam = int(corpus.is_spam[rows].sum())
+        say(f"Doubted {len(rows):,} labels: {len(rows) - spam:,} of ham and {spam:,} of spam.")
+        if is_kept:
+            say("`spamfilter doubts list` shows them, and `spamfilter doubts settle` takes your word.")
+        for row in () if is_kept else rows:
             say(f"  {model.points(model.held_out.margins[row]):4.1f}  {corpus.sources[row]}")
     say()
     for line in describe(model):

@@ -38,6 +38,11 @@ class Corrections:
         self.are_current = features_version == RECIPE.version
         self.columns = {name: records[name][rows] for name in RECORD.names or ()}
 
+    @cached_property
+    def users(self) -> set[int]:
+        """The keys of those who have corrected anything."""
+        return set(self.columns["user"].tolist())
+
     def concerning(self, case: Case) -> "Matches | None":
         # Most mail has no correction from its sender's domain.
         senders, sender = self.columns["sender"], np.uint32(_key(case.message.sender_domain))

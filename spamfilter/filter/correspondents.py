@@ -2,7 +2,10 @@
 
 import time
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from spamfilter.config import DAY, Config
 from spamfilter.filter.decision import Case
@@ -22,12 +25,12 @@ _MOST_REFERENCES = 20
 def entries_for(sent: "Sent", config: Config) -> list[tuple[int, int, int]]:
     """The key of each addressee and of the Message-ID, with the user's key and when it expires."""
     days = dict.fromkeys(sent.addressees, config.correspondent_days)
-    days |= dict.fromkeys(_message_ids(sent.message_id)[:1], min(config.correspondent_days, _REPLY_DAYS))
+    days |= dict.fromkeys(message_ids(sent.message_id)[:1], min(config.correspondent_days, _REPLY_DAYS))
     now = int(time.time())
     return [(key_of(name), key_of(sent.user), now + count * DAY) for name, count in days.items() if count]
 
 
-def _message_ids(header: str) -> list[str]:
+def message_ids(header: str) -> list[str]:
     return _MESSAGE_ID.findall(header)[-_MOST_REFERENCES:]
 
 
@@ -37,13 +40,18 @@ class Correspondents:
 
     def overrules(self, user: str, case: Case) -> Iterator[Overrule]:
         headers = case.message.headers
-        answered = _message_ids(f"{headers.get('references', '')} {headers.get('in-reply-to', '')}")
+        answered = message_ids(f"{headers.get('references', '')} {headers.get('in-reply-to', '')}")
         for row, names in (
             (Overrule.CORRESPONDENT, [user_of(case.message.author)]),
             (Overrule.REPLY, answered),
         ):
             if any(self._knows(user, name) for name in names) and not case.is_forged:
                 yield row
+
+    @cached_property
+    def writers(self) -> set[int]:
+        """The keys of the users whose sent mail is seen."""
+        return set(np.unique(self._users).tolist())
 
     def _knows(self, user: str, name: str) -> bool:
         """Mail for no known user may be for any of them."""

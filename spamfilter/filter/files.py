@@ -25,6 +25,7 @@ class Home:
         self.corrections = os.path.join(self.folder, "corrections")
         self.rules = os.path.join(self.folder, "rules")
         self.correspondents = os.path.join(self.folder, "correspondents")
+        self.summary = os.path.join(self.folder, "summary.json")
         self.spool = os.path.join(self.folder, "spool")
         self.config = os.path.join(self.folder, "config.toml")
         self.database = os.path.join(self.folder, "mail.sqlite")
@@ -59,7 +60,7 @@ class Home:
         write_atomically(path, data, new_mode=0o600)
         if is_new:
             self._set_first_permissions(path)
-        if path != self.model:
+        if path not in (self.model, self.summary):
             self.touch(path + _WRITTEN)
 
     def read_index(self, path: str) -> tuple[int, container.Arrays]:

@@ -1,4 +1,4 @@
-"""What a server notes of each decision. It waits in a spool file, so that no verdict waits for the database.
+"""What is noted of each decision. It waits in a spool file, so that no verdict waits for the database.
 
 Writers append lines under a shared lock. A reader renames the file, and takes the lock to wait for them.
 """
@@ -14,12 +14,13 @@ import time
 from collections.abc import Iterator
 from typing import IO, Any
 
-from spamfilter.filter.correspondents import entries_for
-from spamfilter.filter.decision import Decision, Envelope
+from spamfilter.filter.correspondents import entries_for, message_ids
+from spamfilter.filter.decision import Case, Decision, Envelope
 from spamfilter.filter.files import Home, HomeError
 from spamfilter.filter.filter import Filter
+from spamfilter.filter.sampling import pending_verdict
 from spamfilter.mail.sent import as_sent
-from spamfilter.users import LONGEST_ADDRESS
+from spamfilter.users import LONGEST_ADDRESS, key_of
 
 MAX_BYTES = 256 << 20
 MAX_TEXT_BYTES = 10 << 20
@@ -28,11 +29,17 @@ _OVERDUE_SECONDS = 30
 _ATTEMPTS = 100
 
 
-def note(raw: bytes, envelope: Envelope, decision: Decision, via: str, active: Filter) -> None:
+def note(raw: bytes, envelope: Envelope, decision: Decision, via: str | None, active: Filter) -> None:
+    """Without `via` it is no server's verdict, and stays out of the history."""
     config, line = active.config, dict[str, Any]()
     if envelope.login and (sent := as_sent(raw, envelope.sender, envelope.recipients)):
         line["correspondents"] = entries_for(sent, config)
-    if config.history_days:
+        line["answered"] = [sent.user, list(map(key_of, message_ids(sent.in_reply_to)[:1]))]
+    if config.traffic_days and envelope.whole and not envelope.login:
+        case = Case(raw, decision.message, config, envelope)
+        if pending := pending_verdict(case, decision, active):
+            line["pending"] = pending
+    if config.history_days and via:
         result, message = decision.result, decision.message
         line["history"] = {
             "time": time.time(),
@@ -53,6 +60,8 @@ def note(raw: bytes, envelope: Envelope, decision: Decision, via: str, active: F
         if config.history_text and envelope.whole and len(raw) <= MAX_TEXT_BYTES and not envelope.login:
             line["raw"] = base64.b64encode(raw).decode()
     if line:
+        if via:  # only the server is sure to know these settings
+            line["days"] = {"history_days": config.history_days, "traffic_days": config.traffic_days}
         append(active.home, json.dumps(line).encode())
 
 

@@ -14,14 +14,14 @@ from typing import IO, Any
 import sqlalchemy as sa
 
 from spamfilter.filter.files import HomeError
-from spamfilter.home import schema
+from spamfilter.home import labels, schema
 from spamfilter.home.database import Database, set_state
 from spamfilter.labels import Basis
 
 NAME = "home.backup"
 _MAGIC = b"spamfilter home\0"
-# Rows are numbered anew, so that PostgreSQL's sequences follow, and the next fit makes the vectors.
-_LEFT_OUT = {"messages": ("position", "vector"), "labels": ("position",), "history": ("id",)}
+# Rows are numbered anew, so that PostgreSQL's sequences follow.
+_LEFT_OUT = {"messages": "position", "labels": "position", "pending": "position", "history": "id"}
 _ROWS_AT_ONCE = {"models": 1}
 
 
@@ -30,7 +30,9 @@ def write(database: Database, file: IO[bytes], config: str) -> None:
     with database.snapshot() as connection, gzip.open(file, "wt", compresslevel=1, encoding="ascii") as lines:
         print(json.dumps({"schema": schema.REVISION, "config": config}), file=lines)
         for table in schema.metadata.sorted_tables:
-            columns = [column for column in table.c if column.name not in _LEFT_OUT.get(table.name, ())]
+            columns: list[Any] = [column for column in table.c if column.name != _LEFT_OUT.get(table.name)]
+            if table is schema.messages:  # the next fit makes the vectors again, if there is a text
+                columns[-1] = sa.case((labels.has_no_text, table.c.vector)).label("vector")
             query = sa.select(*columns).order_by(*table.primary_key)
             for row in connection.execute(
                 query.execution_options(yield_per=_ROWS_AT_ONCE.get(table.name, 200))

@@ -161,7 +161,7 @@ class Database:
         """Leave no copy of deleted rows in the database's files. In PostgreSQL, `thorough` stops readers."""
         with self.reading() as connection:
             if self.is_shared:
-                what = "FULL messages, labels, history, rules, models" if thorough else "messages"
+                what = "FULL messages, labels, pending, history, rules, models" if thorough else "messages"
                 connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"VACUUM {what}")
             elif connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 raise HomeError(

@@ -7,7 +7,7 @@ from collections import Counter
 import sqlalchemy as sa
 
 from spamfilter.errors import TrainingError
-from spamfilter.home import labels, models, people, schema
+from spamfilter.home import labels, models, people, schema, traffic
 from spamfilter.home.database import Database, read_notes, read_state, save_notes
 from spamfilter.home.history import store_journal
 from spamfilter.home.retraining import train_home
@@ -117,6 +117,9 @@ def _erase_mail(connection: sa.Connection, user: str, mention: _Mention) -> set[
     )
     ids = {row.id for row in rows if mention.is_in_mail(row.raw) or mention.is_in(row.source)}
     ids.update(connection.scalars(sa.select(columns.message).filter_by(user=user)))
+    ids |= traffic.erase(connection, user)
+    for id in ids & labels.without_text(connection):
+        labels.remove(connection, columns.message == id)
     for mail in filter(None, (labels.message(connection, id) for id in ids)):
         is_needed = any(each.user for each in labels.corrections(connection, message=mail.id))
         may_stay = is_needed and user_of(parse(mail.raw).author) != user

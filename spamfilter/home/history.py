@@ -7,17 +7,18 @@ import json
 import socket
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from spamfilter.config import DAY
+from spamfilter.config import DAY, Config
 from spamfilter.errors import SourceError
 from spamfilter.filter import journal
-from spamfilter.home import labels, people, schema
+from spamfilter.home import labels, people, schema, traffic
 from spamfilter.home.database import Database, read_notes, save_notes
 from spamfilter.home.schema import history, storable
+from spamfilter.home.teaching import active_model
 from spamfilter.labels import Verdict
 from spamfilter.mail.identity import slim
 from spamfilter.model.model import Model
@@ -25,8 +26,10 @@ from spamfilter.model.result import DecidedBy
 from spamfilter.training.forecast import Forecast
 
 _LINES_AT_ONCE = 100
+_RETENTION = "retention"  # the scope of those notes
 _COLUMNS = (*Verdict, "rescued", "reported")
 _TEXT = history.c.raw.is_not(None).label("has_text")
+_IS_INBOUND = history.c.decided_by != DecidedBy.OUTBOUND
 _SHOWN = [column for column in history.c if column is not history.c.raw]
 _QUARTER_HOUR = 900  # every time zone's days are whole ones
 
@@ -64,6 +67,12 @@ def store_journal(database: Database) -> None:
                 written_to = [row for each in some for row in each.get("correspondents", ())]
                 people.add_correspondents(connection, written_to)
                 has_correspondents |= bool(written_to)
+                traffic.add_pending(connection, [each["pending"] for each in some if "pending" in each])
+                for each in some:
+                    traffic.note_answers(connection, *each.get("answered", ("", ())))
+                if days := some[-1].get("days"):
+                    save_notes(connection, _RETENTION, {name: str(count) for name, count in days.items()})
+            _expire_history(connection, database.config)
             save_notes(connection, "spool", {reader: name})
     if has_correspondents:
         people.publish(database)
@@ -86,12 +95,10 @@ def text_of(connection: sa.Connection, entry_id: int) -> bytes:
     return found
 
 
-def traffic(connection: sa.Connection, model: Model) -> dict[str, Any] | None:
+def by_day(connection: sa.Connection, model: Model) -> dict[str, Any] | None:
     """Counts by day, if there are any. `rescued` is ham that we called spam, and `reported` the reverse."""
     quarter = (history.c.time // sa.literal_column(str(_QUARTER_HOUR), sa.Integer)).label("quarter")
-    query = sa.select(quarter, history.c.verdict, sa.func.count()).where(
-        history.c.decided_by != DecidedBy.OUTBOUND
-    )
+    query = sa.select(quarter, history.c.verdict, sa.func.count()).where(_IS_INBOUND)
     if not (counts := connection.execute(query.group_by(quarter, history.c.verdict)).all()):
         return None
     days: dict[str, Counter[str]] = defaultdict(Counter)
@@ -110,22 +117,38 @@ def traffic(connection: sa.Connection, model: Model) -> dict[str, Any] | None:
     }
 
 
-def expire_history(database: Database) -> None:
-    """Only for the server, which alone is sure to know the setting."""
-    if database.revision():
-        with database.writing() as connection:
-            connection.execute(
-                history.delete().where(history.c.time < time.time() - database.config.history_days * DAY)
-            )
+def by_recipients(connection: sa.Connection, since: float) -> Sequence[sa.Row[str, str, int]]:
+    """How often each verdict was given for each list of recipients."""
+    groups = (history.c.recipients, history.c.verdict)
+    query = sa.select(*groups, sa.func.count()).where(history.c.time >= since, _IS_INBOUND)
+    return connection.execute(query.group_by(*groups)).all()
 
 
-def expire_mail(database: Database) -> None:
-    """And correspondents."""
-    if database.revision():
-        with database.writing() as connection:
-            people.delete_correspondents(connection, schema.correspondents.c.expires < time.time())
-            if days := database.config.keep_mail_days:
-                labels.expire(connection, time.time() - days * DAY)
+def catch_up(database: Database) -> None:
+    """Store the journal, take in the verdicts that have settled, and delete what is past its time."""
+    store_journal(database)
+    if not database.revision():
+        return
+    config, features = database.config, active_model(database.home).next_settings.features
+    with database.writing() as connection:
+        _expire_history(connection, config)
+        people.delete_correspondents(connection, schema.correspondents.c.expires < time.time())
+        if config.keep_mail_days:
+            labels.expire(connection, time.time() - config.keep_mail_days * DAY)
+        if days := _retention(connection, config).get("traffic_days", config.traffic_days):
+            traffic.settle(connection)
+        traffic.expire(connection, days, features)
+
+
+def _expire_history(connection: sa.Connection, config: Config) -> None:
+    if (days := _retention(connection, config).get("history_days")) is not None:
+        connection.execute(history.delete().where(history.c.time < time.time() - days * DAY))
+
+
+def _retention(connection: sa.Connection, config: Config) -> dict[str, int]:
+    """A command that is not told these settings follows the server, which may have them as flags."""
+    noted = {name: int(days) for name, days in read_notes(connection, _RETENTION).items()}
+    return noted | {name: getattr(config, name) for name in config.origins if name.endswith("_days")}
 
 
 def _entries(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:

@@ -6,12 +6,13 @@
 import itertools
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
+from spamfilter.config import DAY
 from spamfilter.filter.corrections_file import RECORD
 from spamfilter.home.database import Database, read_notes, save_notes
 from spamfilter.home.schema import labels, messages, storable
@@ -24,6 +25,7 @@ from spamfilter.users import SITE
 _PAGE_ROWS = 200
 _SET_ASIDE = "set aside"  # the scope of those notes
 _is_stated = labels.c.basis == Basis.STATED
+has_no_text = sa.func.length(messages.c.raw) == 0
 _MAIL = sa.select(messages.c.source, messages.c.raw, messages.c.id, messages.c.vector)
 
 
@@ -54,6 +56,10 @@ class Known(NamedTuple):
     label: Label
     basis: Basis
 
+    def covers(self, other: "Known | Mail") -> bool:
+        """Whether the other says nothing new: the same label, known no more firmly."""
+        return self.label is other.label and list(Basis).index(self.basis) <= list(Basis).index(other.basis)
+
 
 class InForce(NamedTuple):
     """By the id of the message."""
@@ -68,6 +74,9 @@ class InForce(NamedTuple):
         """Of the ham and of the spam that is learned."""
         counts = Counter(each.label for each in self.learned.values())
         return counts[Label.HAM], counts[Label.SPAM]
+
+    def without(self, ids: Collection[int]) -> "InForce":
+        return self._replace(learned={id: known for id, known in self.learned.items() if id not in ids})
 
     def totals(self) -> dict[str, int]:
         ham, spam = self.counts
@@ -85,11 +94,14 @@ def in_force(connection: sa.Connection) -> InForce:
     # The model would hold a reported forgery against the real sender.
     forgeries = {each for each in stated if each.is_spam and each.fingerprint["origin"] == Origin.FORGED}
     usable = [each for each in stated if each not in forgeries]
-    admitted = [
-        *_fair_share([each for each in usable if each.user not in trusted], known),
-        *(each for user in trusted for each in usable if each.user == user),
-    ]
-    known |= {each.message: Known(Label.of(each.is_spam), Basis.STATED) for each in admitted}
+    by_users = careful([each for each in usable if each.user not in trusted])
+    watched = set(connection.scalars(_from_traffic(labels.c.user).distinct()))
+    admitted = _fair_share(by_users, known, watched)
+    admitted |= {each: Basis.STATED for user in trusted for each in usable if each.user == user}
+    for each in (*by_users, *forgeries):  # a verdict that somebody corrected was not left alone
+        if each.message in known and known[each.message].basis is Basis.LEFT_ALONE:
+            del known[each.message]
+    known |= {each.message: Known(Label.of(each.is_spam), basis) for each, basis in admitted.items()}
     for each in forgeries:
         if each.user in trusted:
             known.pop(each.message, None)
@@ -98,51 +110,76 @@ def in_force(connection: sa.Connection) -> InForce:
         for id, label in set_aside(connection).items()
         if id in known and known[id].label is label
     }
-    return InForce(known, aside, len(stated), len(stated) - len(set(admitted)))
+    return InForce(known, aside, len(stated), len(stated) - len(admitted))
 
 
-def _fair_share(by_users: list[Correction], known: dict[int, Known]) -> Iterator[Correction]:
-    """What the shared model takes from ordinary users, so that none can do the others much harm."""
+def careful(made: list[Correction]) -> list[Correction]:
+    """Less those of a day on which their user mostly overturned firm verdicts, as by moving a folder."""
+    days = _grouped(made, lambda each: (each.user, each.is_spam, each.time // DAY))
+    return sorted(
+        each
+        for pile in days
+        if sum(each.overturns for each in pile) <= max(MOST_OVERTURNED, len(pile) / 2)
+        for each in pile
+    )
+
+
+def _fair_share(
+    by_users: list[Correction], known: dict[int, Known], watched: set[str]
+) -> dict[Correction, Basis]:
+    """What the shared model takes from ordinary users, so that none can do the others much harm.
+
+    `watched` are the users from whose traffic it learns too.
+    """
 
     def sender(each: Correction) -> int:
         return int(each.fingerprint["author"]) or each.message
 
-    piles: dict[tuple[str, bool], list[Correction]] = defaultdict(list)
-    for each in by_users:
-        piles[each.user, each.is_spam].append(each)
-    careful = [
-        pile
-        for pile in piles.values()
-        if sum(each.overturns for each in pile) <= max(MOST_OVERTURNED, len(pile) / 2)
-    ]
     voters: dict[tuple[int, bool], set[str]] = defaultdict(set)
-    for each in itertools.chain.from_iterable(careful):
+    for each in by_users:
         voters[sender(each), each.is_spam].add(each.user)
-    counts = Counter(each.label is Label.SPAM for each in known.values())
-    for pile in careful:
-        is_spam = pile[0].is_spam
+    counts, admitted = Counter(each.label is Label.SPAM for each in known.values()), dict[Correction, Basis]()
+    for pile in _grouped(by_users, lambda each: (each.user, each.is_spam)):
+        is_spam, taken = pile[0].is_spam, []
         # One for each sender, and the newest: more would turn one reader's taste into everybody's.
         pile = list({sender(each): each for each in pile}.values())
-        if is_spam:
-            pile = [each for each in pile if not voters[sender(each), False]]
-        else:  # one rescue is always taken, since lost ham is the worst; two lowered the others' catch by 5%
-            yield from [each for each in pile if each.overturns][-1:]
-        # A report of mail that the model did not suspect may be of a newsletter that others want.
-        is_safe = [not (each.overturns or (is_spam and not each.fingerprint["leaned"])) for each in pile]
-        agreed = [
-            each
-            for each, safe in zip(pile, is_safe, strict=True)
-            if safe or len(voters[sender(each), is_spam]) > 1
-        ]
-        yield from agreed[-max(LEAST_QUOTA, int(QUOTA_SHARE * counts[is_spam])) :]
+        if not is_spam:  # the newest rescue is always taken; taking two lowered the others' catch by 5%
+            admitted |= dict.fromkeys([each for each in pile if each.overturns][-1:], Basis.STATED)
+        for each in pile:
+            if is_spam and voters[sender(each), False]:
+                continue
+            # A report of mail that the model did not suspect may be of a newsletter that others want.
+            is_safe = each.fingerprint["leaned"] if is_spam else not each.overturns
+            if is_safe or len(voters[sender(each), is_spam]) > 1:
+                taken.append((each, Basis.STATED))
+            elif is_spam and each.user in watched:  # the others' ham is then there to contradict it
+                taken.append((each, Basis.FILED))
+        admitted |= dict(taken[-max(LEAST_QUOTA, int(QUOTA_SHARE * counts[is_spam])) :])
+    return admitted
+
+
+def _grouped(made: list[Correction], key: Callable[[Correction], object]) -> Iterable[list[Correction]]:
+    groups = defaultdict(list)
+    for each in made:
+        groups[key(each)].append(each)
+    return groups.values()
 
 
 def owner(connection: sa.Connection) -> str:
-    """The user whose mailbox gave most of the filed mail, if one did. The home is then their own."""
-    counts = connection.execute(
-        sa.select(labels.c.user, sa.func.count()).filter_by(basis=Basis.FILED).group_by(labels.c.user)
-    ).all()
-    return next((user for user, count in counts if 2 * count > sum(each[1] for each in counts)), SITE)
+    """The user whose mailbox gave most of the mail, if nobody else's gave any. The home is then their own."""
+    query = sa.select(labels.c.user, sa.func.count()).filter_by(basis=Basis.FILED).group_by(labels.c.user)
+    counts: dict[str, int] = dict(connection.execute(query).all())
+    user, *others = counts.keys() - {SITE} or [SITE]
+    return SITE if others or counts.get(user, 0) <= counts.get(SITE, 0) else user
+
+
+def without_text(connection: sa.Connection) -> set[int]:
+    """The messages that were learned from traffic."""
+    return set(connection.scalars(_from_traffic(labels.c.message)))
+
+
+def _from_traffic(column: sa.Column[Any]) -> sa.Select[Any]:
+    return sa.select(column).join(messages, messages.c.id == labels.c.message).where(has_no_text)
 
 
 def claim_imap_mail(connection: sa.Connection, user: str) -> bool:
@@ -183,11 +220,10 @@ def add_mail(connection: sa.Connection, mails: Iterable[Mail]) -> None:
     mails = iter(mails)
     while page := list(itertools.islice(mails, _PAGE_ROWS)):
         _keep_mail(connection, page)
-        query = sa.select(labels.c.message, labels.c.is_spam).where(~_is_stated)
-        before = set(
-            map(tuple, connection.execute(query.where(labels.c.message.in_(mail.id for mail in page))))
-        )
-        if new := [mail for mail in page if (mail.id, mail.label is Label.SPAM) not in before]:
+        query = sa.select(labels.c.message, labels.c.is_spam, labels.c.basis).where(~_is_stated)
+        found = connection.execute(query.where(labels.c.message.in_(mail.id for mail in page)))
+        before = {message: Known(Label.of(is_spam), Basis(basis)) for message, is_spam, basis in found}
+        if new := [mail for mail in page if not (mail.id in before and before[mail.id].covers(mail))]:
             connection.execute(
                 labels.delete().where(~_is_stated, labels.c.message.in_(mail.id for mail in new))
             )
@@ -223,7 +259,8 @@ def expire(connection: sa.Connection, before: float) -> None:
 
 
 def message(connection: sa.Connection, id: int) -> Mail | None:
-    row = connection.execute(_MAIL.filter_by(id=id)).first()
+    """None unless its text is kept."""
+    row = connection.execute(_MAIL.filter_by(id=id).where(~has_no_text)).first()
     return Mail(row.source, row.raw, None, row.id, row.vector) if row else None
 
 
@@ -263,13 +300,14 @@ def take_back(connection: sa.Connection, ids: Collection[int]) -> None:
 
 
 def _keep_mail(connection: sa.Connection, mails: list[Mail]) -> None:
-    there = set(
-        connection.scalars(sa.select(messages.c.id).where(messages.c.id.in_(mail.id for mail in mails)))
-    )
+    """A message that was known only by its hashes gets its text."""
+    query = sa.select(messages.c.id, has_no_text).where(messages.c.id.in_(mail.id for mail in mails))
+    lacks_text: dict[int, bool] = dict(connection.execute(query).all())
     rows = [
         {"id": mail.id, "source": storable(mail.source), "raw": mail.raw, "vector": mail.vector}
         for mail in mails
-        if mail.id not in there
+        if mail.id not in lacks_text or (mail.raw and lacks_text[mail.id])
     ]
     if rows:
+        connection.execute(messages.delete().where(messages.c.id.in_(row["id"] for row in rows)))
         connection.execute(messages.insert(), rows)

@@ -11,9 +11,8 @@ from spamfilter.filter.files import Home, HomeError
 from spamfilter.filter.rules import Rule, RuleIndex
 from spamfilter.home.database import Database, read_state, set_state
 from spamfilter.home.schema import correspondents, new_epoch, rules
-from spamfilter.mail.sent import as_sent
+from spamfilter.mail.sent import Sent
 from spamfilter.model import container
-from spamfilter.users import key_of
 
 
 def find_rules(
@@ -61,22 +60,11 @@ def delete_rules(connection: sa.Connection, old: Collection[Rule]) -> None:
         set_state(connection, rules=new_epoch())
 
 
-class Addressees:
-    """Whom some sent mail was for. `user` counts as its sender too, beside the address in From."""
-
-    def __init__(self, database: Database, raws: Iterable[bytes], user: str | None = None) -> None:
-        self._database, self._rows, self.people = database, list[tuple[int, int, int]](), set[int]()
-        for sent in filter(None, map(as_sent, raws)):
-            self.people.update(map(key_of, sent.addressees))
-            for sender in {sent.user, user or sent.user}:
-                own = sent._replace(user=sender, addressees=sent.addressees - {sender})
-                self._rows += entries_for(own, database.config)
-
-    def store(self) -> None:
-        if self._rows:
-            with self._database.writing() as connection:
-                add_correspondents(connection, self._rows)
-            publish(self._database)
+def add_addressees(database: Database, sent: Iterable[Sent]) -> None:
+    if rows := [row for each in sent for row in entries_for(each, database.config)]:
+        with database.writing() as connection:
+            add_correspondents(connection, rows)
+        publish(database)
 
 
 def add_correspondents(connection: sa.Connection, entries: Iterable[Sequence[int]]) -> None:

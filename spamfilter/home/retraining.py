@@ -2,25 +2,27 @@
 
 import itertools
 import marshal
+import math
 import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, NoReturn
 
+import numpy as np
 import sqlalchemy as sa
 
 from spamfilter.errors import ModelError, TrainingError
 from spamfilter.filter.files import HomeError
 from spamfilter.home import labels, models, schema
 from spamfilter.home.database import Database, read_state, set_state
-from spamfilter.home.history import expire_mail
+from spamfilter.home.history import catch_up
 from spamfilter.home.labels import Known
 from spamfilter.home.teaching import active_model, as_kept
 from spamfilter.labels import Basis, Label
 from spamfilter.model.example import is_current
 from spamfilter.model.model import STARTER_PATH, Model
-from spamfilter.model.recipe import HAM_TO_REJECT, RECIPE
+from spamfilter.model.recipe import HAM_TO_REJECT, SPAM_PER_HAM
 from spamfilter.model.settings import Settings
 from spamfilter.parallel import batches, map_in_order
 from spamfilter.sources.item import Mail
@@ -29,9 +31,11 @@ from spamfilter.training.corpus import Corpus, Progress
 from spamfilter.training.fit import fit, gather
 from spamfilter.training.threshold import lacking
 
-# Nobody looks over a background refit, so the first one needs enough ham to show a loss under 1%.
-FIRST_REFIT_HAM, FIRST_REFIT_SPAM = HAM_TO_REJECT, 50
 _VECTORS_AT_ONCE = 2000  # corrections wait for each transaction
+
+
+class MailKept(TrainingError):
+    """There is no new model, but nothing is wrong with the mail, and it is stored."""
 
 
 class Trained(NamedTuple):
@@ -54,7 +58,7 @@ def train_home(
     """Add `mails`, fit and activate. `amend` maps the active model's settings to the new ones.
 
     The mail is stored together with its model, so a refusal or a crash leaves the home as it was. Only when
-    there is too little to fit is it stored alone.
+    it is too little to give a better model is it stored alone.
     """
     folder = database.home.folder
     if mails is None and not any(database.read(labels.in_force)):
@@ -85,7 +89,7 @@ def train_home(
 
 
 def refit(database: Database, wait: bool = False) -> str | None:
-    """Refit if corrections are waiting, and say what happened. Without `wait`, not if another is at it."""
+    """Refit if new labels are waiting, and say what happened. Without `wait`, not if another is at it."""
     if not database.revision():
         return None
     models.sync(database)
@@ -95,11 +99,10 @@ def refit(database: Database, wait: bool = False) -> str | None:
             return None
         attempt = _Attempt(database, force=False)
         try:
-            # The starter, tuned or not, or a model copied from elsewhere, may know far more than the home.
-            known = attempt.labels.learned.keys() | attempt.labels.set_aside.keys()
-            is_first = attempt.active.is_starter or known.isdisjoint(attempt.active.fitted_on.tolist())
-            if is_first and (shortage := lacking_for_first_refit(*attempt.labels.counts)):
-                raise TrainingError(shortage)
+            # A model that was copied from elsewhere, or whose mail has expired, knows more than the home.
+            if (ham := attempt.labels.counts[0]) < min(attempt.active.own_ham / 2, HAM_TO_REJECT):
+                known = attempt.active.own_ham
+                raise TrainingError(f"the active model rests on {known:,} ham, and the home has only {ham:,}")
             corpus = attempt.gather(attempt.settings, jobs=1)
             model = attempt.vetted_model(corpus, attempt.settings, jobs=1)
         except TrainingError as error:
@@ -110,15 +113,6 @@ def refit(database: Database, wait: bool = False) -> str | None:
             return "the refit was dropped, as the active model was changed meanwhile"
     outcome = f"refitted on {len(corpus):,} messages; model {model.id} is active"
     return ". ".join([outcome, *vetting.warn_of_lower_catch(attempt.active, model)])
-
-
-def lacking_for_first_refit(ham: int, spam: int) -> str | None:
-    if ham >= FIRST_REFIT_HAM and spam >= FIRST_REFIT_SPAM:
-        return None
-    return (
-        f"a refit replaces the starter only from {FIRST_REFIT_HAM} ham and {FIRST_REFIT_SPAM} spam, "
-        f"and the home has {ham:,} and {spam:,}"
-    )
 
 
 def describe_set_aside(count: int) -> list[str]:
@@ -158,17 +152,16 @@ class _Attempt:
     """One try at a new model, on the home as it stood when the try began. Corrections go on meanwhile."""
 
     def __init__(self, database: Database, force: bool) -> None:
-        self._database, self._force, self.state = database, force, database.read(read_state)
+        self._database, self._force = database, force
         try:
             models.sync(database)
             self.active = active_model(database.home)
+            catch_up(database)
         except ModelError as error:
             if not force:
                 raise ModelError(f"{error}; `spamfilter train --force` replaces it") from error
             self.active = Model.load(STARTER_PATH)
-        settings = Settings() if self.active.is_starter else self.active.settings
-        self.settings = settings._replace(features=settings.features._replace(recipe=RECIPE))
-        expire_mail(database)
+        self.settings, self.state = self.active.next_settings, database.read(read_state)
         self.labels = database.read(labels.in_force)
         self._stored = self.labels.learned.keys() | self.labels.set_aside.keys()
         self._batch: _Batch | None = None
@@ -181,6 +174,7 @@ class _Attempt:
         for id, known in batch.labels.items():
             if (before := learned.get(id)) and before.label is known.label:
                 tally["already there"] += 1
+                learned[id] = before if before.covers(known) else known
             elif before and before.basis is Basis.STATED:
                 tally["left as `learn` had labelled them"] += 1
             else:
@@ -198,8 +192,9 @@ class _Attempt:
 
         def mails() -> Iterator[Mail]:
             for mail in labels.stream(self._database, self.labels.learned):
-                if mail.id in self._stored:
-                    if not is_current(mail.vector, settings.features):
+                is_hashed = is_current(mail.vector, settings.features)
+                if mail.id in self._stored and (mail.raw or is_hashed):
+                    if not is_hashed:
                         unhashed.add(mail.id)
                     yield mail
             yield from (mail for mail in self._batch or () if mail.id not in self._stored)
@@ -223,15 +218,25 @@ class _Attempt:
         baseline = None if self.active.is_starter else self._database.read(models.baseline, self.active)
         stated = [id for id, known in self.labels.learned.items() if known.basis is Basis.STATED]
         if not self._force:
-            vetting.check_labels(corpus, baseline, stated)
-        if shortage := lacking(*self.labels.counts):
-            with self._database.writing() as connection:
-                self._store_batch(connection, corpus)
-            raise TrainingError(f"{shortage}. The home keeps what it has been given")
+            vetting.check_labels(corpus, baseline and baseline.without(self.active.doubted), stated)
+        if shortage := lacking(*self.labels.counts, math.inf if self._force else SPAM_PER_HAM):
+            self._keep_only_the_mail(corpus, shortage)
         model = fit(corpus, settings, jobs, progress)
         if baseline and not self._force:
-            vetting.check_model(self.active, baseline, model, corpus, stated)
+            # Doubted mail is no sign of swapped folders unless it has only now been given.
+            settled = np.setdiff1d(
+                model.doubted, np.fromiter(self._batch.labels if self._batch else (), np.uint64)
+            )
+            vetting.check_model(self.active, baseline, model, corpus, stated, settled)
+        is_asked_for = self._force or settings != self.settings
+        if not is_asked_for and (why := vetting.lower_catch(self.active, baseline, model, corpus)):
+            self._keep_only_the_mail(corpus, str(vetting.ModelRefused(why)))
         return model
+
+    def _keep_only_the_mail(self, corpus: Corpus, why: str) -> NoReturn:
+        with self._database.writing() as connection:
+            self._store_batch(connection, corpus)
+        raise MailKept(f"{why}. The home keeps what it has been given" if self._batch else why)
 
     def commit(self, model: Model, corpus: Corpus, reason: str) -> bool:
         with self._database.writing() as connection:

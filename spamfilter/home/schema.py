@@ -43,7 +43,7 @@ messages = sa.Table(
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("id", _MessageId, nullable=False),
     sa.Column("source", sa.Text, nullable=False),
-    sa.Column("raw", sa.LargeBinary, nullable=False),  # without the bodies of attachments
+    sa.Column("raw", sa.LargeBinary, nullable=False),  # less attachments' bodies; empty if it is from traffic
     sa.Column("vector", sa.LargeBinary),  # what a fit made of `raw`; null until one has
     sa.Index("messages_by_id", "id", unique=True),
 )
@@ -65,6 +65,21 @@ labels = sa.Table(
     sa.Column("record", sa.LargeBinary),  # as in the corrections file
     sa.Index("labels_by_message", "message"),
     sa.Index("labels_by_basis", "basis", "user"),
+)
+
+# Verdicts that become labels if their users let them stand.
+pending = sa.Table(
+    "pending",
+    metadata,
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("message", _MessageId, nullable=False),
+    sa.Column("user", sa.Text, nullable=False),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("verdict", sa.Text, nullable=False),
+    sa.Column("basis", sa.Text),  # null until something shows that the user has seen the message
+    sa.Column("message_key", sa.BigInteger, nullable=False),  # of its Message-ID, which an answer names
+    sa.Column("vector", sa.LargeBinary, nullable=False),
+    sa.Index("pending_by_key", "message_key"),
 )
 
 rules = sa.Table(

@@ -1,19 +1,29 @@
 """What is active, what it rests on, and what is lacking."""
 
+import json
 import os
+import time
+from collections import Counter
 from typing import Any
 
-from spamfilter.config import Config
+from sqlalchemy import Connection
+
+from spamfilter.config import DAY, Config
 from spamfilter.errors import SpamFilterError
 from spamfilter.filter.filter import Filter
 from spamfilter.home import history, labels, people, schema, teaching
 from spamfilter.home.database import Database, State, read_state
 from spamfilter.home.labels import InForce
-from spamfilter.home.retraining import describe_set_aside, lacking_for_first_refit
+from spamfilter.home.retraining import describe_set_aside
+from spamfilter.labels import Verdict
 from spamfilter.model.model import Model
 from spamfilter.model.recipe import RECIPE
-from spamfilter.training.forecast import describe
+from spamfilter.training.forecast import Summary, describe
 from spamfilter.training.threshold import lacking
+from spamfilter.users import SITE
+
+_RECENT_DAYS = 7
+_ENOUGH_SPAM, _POOR_CATCH = 20, 0.25
 
 
 class Status:
@@ -21,6 +31,7 @@ class Status:
 
     def __init__(self, config: Config) -> None:
         model = (active := Filter(config)).model
+        self.summary, self.catches_too_little = Summary.of(model)
         self.model, self.path, self.starter = model.id, active.path, model.is_starter
         self.classifier, self.fitted_on = model.settings.classifier, len(model.fitted_on)
         self.own_ham = model.own_ham
@@ -41,7 +52,8 @@ class Status:
         with database.reading() as connection:
             found, state = labels.in_force(connection), read_state(connection)
             rules, correspondents = people.count_rules(connection), people.count_correspondents(connection)
-            self.traffic = history.traffic(connection, model)
+            self.traffic = history.by_day(connection, model)
+            self.summary, self.catches_too_little = summary(connection, model)
             is_behind = revision == schema.REVISION and (
                 state.active not in (None, model.id)
                 or (state.revision and teaching.unpublished(connection, home) != [])
@@ -66,13 +78,47 @@ class Status:
             self.problems.append("this home's files are behind its database; run `spamfilter models sync`")
 
 
+def summary(connection: Connection, model: Model) -> Summary:
+    """What is scoring, what is lacking, and how it is doing by the users' own actions."""
+    text, is_poor = Summary.of(model)
+    if model.is_starter and (shortage := lacking(*labels.in_force(connection).counts)):
+        text += f" The home has {shortage}."
+    since = time.time() - _RECENT_DAYS * DAY
+    made = labels.careful(labels.latest(labels.corrections(connection, since=since)))
+    users, verdicts = {each.user for each in made}, Counter[str]()
+    for recipients, verdict, count in history.by_recipients(connection, since):
+        verdicts[verdict] += count * (SITE in users or not users.isdisjoint(recipients.split()))
+    if not verdicts.total():
+        return Summary(
+            f"{text} No corrected verdicts of the last {_RECENT_DAYS} days show how it is doing.", is_poor
+        )
+    junked, passed = verdicts[Verdict.SPAM], verdicts.total() - verdicts[Verdict.SPAM]
+    lost = min(sum(not each.is_spam and each.was == Verdict.SPAM for each in made), junked)
+    missed = min(sum(each.is_spam and each.was != Verdict.SPAM for each in made), passed)
+    caught, spam = junked - lost, junked - lost + missed
+    text += (
+        f" For the users who corrected it in the last {_RECENT_DAYS} days, it caught {caught:,} of {spam:,} "
+        f"spam and lost {lost:,} of {passed - missed + lost:,} ham."
+    )
+    return Summary(text, is_poor or (spam >= _ENOUGH_SPAM and caught < _POOR_CATCH * spam))
+
+
+def publish_summary(database: Database) -> None:
+    """For the service's health check, which must not wait for the database."""
+    home = database.home
+    if database.revision():
+        model = teaching.active_model(home)
+        text = json.dumps({model.id: database.read(summary, model)})
+        with home.publishing(home.summary):
+            home.write(home.summary, text.encode())
+
+
 def refusal_of(model: Model, database: Database) -> str | None:
     """Why the last refit was not activated, unless it is only that the starter waits for more mail."""
     refusal = database.read(read_state).refusal
-    is_waiting = (
-        refusal and model.is_starter and lacking_for_first_refit(*database.read(labels.in_force).counts)
+    return (
+        None if refusal and model.is_starter and lacking(*database.read(labels.in_force).counts) else refusal
     )
-    return None if is_waiting else refusal
 
 
 def _next_step(model: Model, found: InForce, state: State) -> list[str]:
@@ -80,7 +126,7 @@ def _next_step(model: Model, found: InForce, state: State) -> list[str]:
         if not lacking(*found._replace(learned=found.learned | found.set_aside).counts):
             return ["a rollback set aside too much mail to fit on; `spamfilter train` takes it back"]
         return [f"{shortage} with `spamfilter train --ham SOURCE --spam SOURCE`"]
-    if state.refusal and not (model.is_starter and lacking_for_first_refit(*found.counts)):
+    if state.refusal:
         return [f"the last refit was not activated: {state.refusal}"]
     if model.is_starter:
         return ["the starter is active, but the home has mail enough for `spamfilter train`"]

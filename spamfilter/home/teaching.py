@@ -26,6 +26,7 @@ from spamfilter.mail.mime import heading_of
 from spamfilter.mail.parse import parse
 from spamfilter.model.model import STARTER_PATH, Model
 from spamfilter.sources.item import Mail
+from spamfilter.training.measures import doubted_rows
 from spamfilter.users import SITE, key_of
 
 _MAILS_IN_A_TRANSACTION = 100
@@ -90,6 +91,21 @@ def described(connection: Connection, correction: Correction) -> dict[str, Any]:
     id, _, user, is_spam, made, via, was, _ = correction
     about = {"id": id, "time": made, "user": user or None, "via": via, "label": Label.of(is_spam), "was": was}
     return about | {"sender": sender, "subject": subject}
+
+
+def doubts(database: Database) -> dict[str, tuple[Mail, float]]:
+    """By a short id, the mail that the active model doubts and nobody has corrected, with its points."""
+    model, found = active_model(database.home), {}
+    margins, is_spam, ids = model.held_out
+    with database.reading() as connection:
+        settled = {each.message for each in labels.corrections(connection)}
+        for row in doubted_rows(model):
+            if int(ids[row]) not in settled and (mail := labels.message(connection, int(ids[row]))):
+                found[f"{mail.id:016x}"[:8]] = (
+                    mail._replace(label=Label.of(is_spam[row])),
+                    model.points(margins[row]),
+                )
+    return found
 
 
 def note_withdrawal(connection: Connection) -> None:

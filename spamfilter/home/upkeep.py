@@ -1,4 +1,4 @@
-"""Background work: following the database, storing the journal, and refitting after corrections."""
+"""The round of upkeep, and the background work that repeats it, follows the database and refits."""
 
 import contextlib
 import os
@@ -12,9 +12,10 @@ from spamfilter.config import Config, load_config
 from spamfilter.errors import SpamFilterError
 from spamfilter.filter.files import file_version
 from spamfilter.home.database import Database, read_state
-from spamfilter.home.history import expire_history, expire_mail, store_journal
+from spamfilter.home.history import catch_up, store_journal
 from spamfilter.home.models import sync
 from spamfilter.home.retraining import refit
+from spamfilter.home.status import publish_summary
 
 _NICENESS = 10
 POLL_SECONDS = 1.0
@@ -23,18 +24,26 @@ QUIET_SECONDS = 10.0
 LONGEST_WAIT_SECONDS = 600.0
 LEAST_REST_SECONDS = 60.0
 _REST_PER_SECOND_OF_WORK = 10
-_EXPIRY_SECONDS = 3600
+_ROUND_SECONDS = 3600
 # Each fold then takes the memory of the last, and not fresh pages from the kernel.
 _REUSE_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
 
 
+def maintain(database: Database) -> str | None:
+    """One whole round. Says what came of the refit, if one was due."""
+    catch_up(database)
+    outcome = None if database.config.model else refit(database)
+    publish_summary(database)
+    return outcome
+
+
 @contextlib.contextmanager
 def keeping_fresh(
-    config: Config, report: Callable[[str], None], stop_seconds: float | None = None, serving: bool = False
+    config: Config, report: Callable[[str], None], stop_seconds: float | None = None
 ) -> Iterator[None]:
     """Run `keep_fresh` in a thread during the block, then wait up to `stop_seconds` for it to end."""
     stop = threading.Event()
-    thread = threading.Thread(target=keep_fresh, args=(config, stop, report, serving), daemon=True)
+    thread = threading.Thread(target=keep_fresh, args=(config, stop, report), daemon=True)
     thread.start()
     try:
         yield
@@ -43,15 +52,13 @@ def keeping_fresh(
         thread.join(stop_seconds)
 
 
-def keep_fresh(
-    config: Config, stop: threading.Event, report: Callable[[str], None], serving: bool = False
-) -> None:
+def keep_fresh(config: Config, stop: threading.Event, report: Callable[[str], None]) -> None:
     """Runs until `stop` is set, through any fault. `report` hears of each refit, fault and recovery."""
     follower: _Follower | None = None
     problem: Exception | None = None
     while not stop.is_set():
         try:
-            follower = follower or _Follower(Database(config), report, serving)
+            follower = follower or _Follower(Database(config), report)
             follower.step()
             if problem:
                 report("the home is up to date again")
@@ -77,9 +84,8 @@ def start_refit(folder: str) -> subprocess.Popen[str]:
 
 
 class _Follower:
-    def __init__(self, database: Database, report: Callable[[str], None], serving: bool) -> None:
-        self._database, self._serving = database, serving
-        self._next_expiry = 0.0
+    def __init__(self, database: Database, report: Callable[[str], None]) -> None:
+        self._database, self._next_round = database, 0.0
         self._report = report
         self._published: object = None
         self._revision = 0
@@ -96,17 +102,16 @@ class _Follower:
             self._follow()
 
     def _follow(self) -> None:
-        if time.monotonic() >= self._next_expiry:
-            expire_mail(self._database)
-            if self._serving:
-                expire_history(self._database)
-            self._next_expiry = time.monotonic() + _EXPIRY_SECONDS
         state, now = self._database.read(read_state), time.monotonic()
         home = self._database.home
         seen = (state, *map(file_version, (home.model, home.corrections, home.rules, home.correspondents)))
         if seen != self._published:
             sync(self._database)
             self._published = seen
+        if now >= self._next_round:
+            self._next_round = now + _ROUND_SECONDS
+            catch_up(self._database)
+            publish_summary(self._database)
         if state.revision != self._revision:
             self._revision, self._last_correction = state.revision, now
         if state.revision == state.settled_revision:
@@ -141,7 +146,7 @@ class _Follower:
 if __name__ == "__main__":  # the child process that refits
     os.nice(_NICENESS)
     try:
-        print(refit(Database(load_config(home=sys.argv[1]))) or "", end="")
+        print(maintain(Database(load_config(home=sys.argv[1]))) or "", end="")
     except (SpamFilterError, OSError) as error:
         print(f"the refit failed: {error}")
         sys.exit(1)

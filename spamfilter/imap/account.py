@@ -14,7 +14,7 @@ from imapclient.exceptions import IMAPClientError
 
 from spamfilter.errors import SourceError
 from spamfilter.imap.connection import Connection, ImapInterrupted, talking
-from spamfilter.sources.layout import ROLES, Role
+from spamfilter.sources.layout import Role, folder_role
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 BATCH_MESSAGES = 250
@@ -56,26 +56,24 @@ class Account:
         return self._connection.client
 
     def find_junk(self) -> str:
-        with talking("list the folders"):
-            marked: str | None = self._client.find_special_folder(rb"\Junk")
-            names = (
-                [marked]
-                if marked
-                else [
-                    name
-                    for flags, delimiter, name in self._client.list_folders()
-                    if rb"\noselect" not in map(bytes.lower, flags) and _is_named_as_junk(name, delimiter)
-                ]
-            )
-        if len(names) != 1:
+        if len(names := self._special(rb"\Junk", Role.JUNK, Role.SPAM)) != 1:
             found = " and ".join(sorted(names)) or "no folder"
             raise SourceError(f"{found} could be the account's Junk: name one with --junk")
         return names[0]
 
     def find_sent(self) -> str | None:
+        return next(iter(self._special(rb"\Sent", Role.SENT)), None)
+
+    def _special(self, mark: bytes, *roles: Role) -> list[str]:
+        """The folder with this special-use mark, or else those with a usual name."""
         with talking("list the folders"):
-            name: str | None = self._client.find_special_folder(rb"\Sent")
-        return name
+            if marked := self._client.find_special_folder(mark):
+                return [marked]
+            return [
+                name
+                for flags, delimiter, name in self._client.list_folders()
+                if rb"\noselect" not in map(bytes.lower, flags) and _role_of(name, delimiter) in roles
+            ]
 
     def can(self, capability: str) -> bool:
         with talking("ask what the server can do"):
@@ -225,10 +223,9 @@ def _delivered_at(head: bytes) -> float:
     return parsedate_to_datetime(received.rpartition(";")[2]).timestamp()
 
 
-def _is_named_as_junk(name: str, delimiter: bytes | None) -> bool:
-    leaf = name.lower().removeprefix("inbox" + (delimiter or b"").decode()).replace("-", " ")
-    # People keep newsletters in "Bulk".
-    return leaf != "bulk" and ROLES.get(leaf) in (Role.JUNK, Role.SPAM)
+def _role_of(name: str, delimiter: bytes | None) -> Role | None:
+    leaf = name.lower().removeprefix("inbox" + (delimiter or b"").decode())
+    return None if leaf == "bulk" else folder_role(leaf)  # people keep newsletters in "Bulk"
 
 
 def _batches(uids: Iterable[int]) -> Iterator[list[int]]:

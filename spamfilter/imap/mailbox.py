@@ -9,12 +9,13 @@ from collections.abc import Callable, Collection, Iterator
 from spamfilter.errors import SourceError
 from spamfilter.home import labels
 from spamfilter.home.database import Database
-from spamfilter.home.people import Addressees
+from spamfilter.home.people import add_addressees
 from spamfilter.home.teaching import learn
 from spamfilter.imap.account import Account, Folder
 from spamfilter.imap.memory import Box, Listing, Memory, Sighting, Stage
 from spamfilter.labels import Label
 from spamfilter.mail.identity import id_of
+from spamfilter.mail.sent import count_addressees, sent_by
 from spamfilter.sources.item import Mail
 
 LABELS = {Box.INBOX: Label.HAM, Box.JUNK: Label.SPAM}
@@ -106,12 +107,12 @@ class Mailbox:
         if (first := self.memory.first_unread_sent(folder)) and first == folder.next_uid:
             return
         uids = sorted(uid for uid in self.account.search(folder) if uid >= first)[-self.config.imap_limit :]
-        found = Addressees(self.database, self.account.heads(folder, uids), self.memory.user)
+        sent = [each for head in self.account.heads(folder, uids) for each in sent_by(head, self.memory.user)]
         if not self.config.imap_dry_run:
-            found.store()
+            add_addressees(self.database, sent)
         self.memory.close_sent(folder)
-        if found.people:
-            self.tell("Learned", "Would learn", f"as correspondents: {len(found.people):,} in {folder.name}.")
+        if count := count_addressees(sent):
+            self.tell("Learned", "Would learn", f"as correspondents: {count:,} in {folder.name}.")
 
     def _boxes(self) -> Iterator[tuple[str, Box]]:
         inbox, junk = self.listings[Box.INBOX].uids, self.listings[Box.JUNK].uids

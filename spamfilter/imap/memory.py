@@ -120,15 +120,14 @@ class Memory:
         self._save({"sorting": "on" if is_sorting else None})
 
     def read_since(self, read: Collection[str]) -> dict[str, int]:
-        """When each was first found read, less those ruled out. Any other message's clock starts anew."""
+        """When each was first found so, less those that are dealt with. Any other clock starts anew."""
         known, now = self._under("read "), str(int(time.time()))
         since = {key: known.get(key, now) for key in read}
         stopped = {key: None for key, when in known.items() if when != _RULED_OUT}
         self._save({f"read {key}": when for key, when in (stopped | since).items()})
         return {key: int(when) for key, when in since.items() if when != _RULED_OUT}
 
-    def rule_out_reading(self, keys: Collection[str]) -> None:
-        """These looked like spam, so they are not to be learned as ham however long they lie read."""
+    def stop_waiting_for(self, keys: Collection[str]) -> None:
         self._save({f"read {key}": _RULED_OUT for key in keys})
 
     def first_unread_sent(self, folder: Folder) -> int:

@@ -11,8 +11,7 @@ from spamfilter.errors import SourceError, TrainingError
 from spamfilter.filter.files import Home, HomeError
 from spamfilter.filter.filter import Filter
 from spamfilter.home.database import Database
-from spamfilter.home.retraining import refit
-from spamfilter.home.upkeep import keeping_fresh
+from spamfilter.home.upkeep import keeping_fresh, maintain
 from spamfilter.imap.account import Account
 from spamfilter.imap.connection import Connection, ImapInterrupted, Login, Server
 from spamfilter.imap.mailbox import Mailbox
@@ -35,7 +34,7 @@ def run_once(server: Server, login: Login, config: Config, report: Report) -> No
         mailbox.look()
         sorter.sort()
         trainer.train()
-    if not config.imap_dry_run and (outcome := refit(Database(config))):
+    if not config.imap_dry_run and (outcome := maintain(Database(config))):
         report(f"{outcome[0].upper()}{outcome[1:]}.")
 
 

@@ -25,11 +25,14 @@ class Sent(NamedTuple):
     user: str
     addressees: set[str]
     message_id: str
+    in_reply_to: str
 
 
 def as_sent(raw: bytes, sender: str | None = None, recipients: Sequence[str] = ()) -> Sent | None:
     """None for an automatic reply or a bounce. The envelope, where it is known, outranks the headers."""
-    author, message_id, *marks = first_fields(raw, "from", "message-id", *_AUTOMATIC)
+    author, message_id, in_reply_to, *marks = first_fields(
+        raw, "from", "message-id", "in-reply-to", *_AUTOMATIC
+    )
     user = user_of(mailbox_of(author) if sender is None else sender)
     is_automatic = any(
         re.match(rule, mark, re.I) for rule, mark in zip(_AUTOMATIC.values(), marks, strict=True)
@@ -41,7 +44,19 @@ def as_sent(raw: bytes, sender: str | None = None, recipients: Sequence[str] = (
             each for name in ("to", "cc", "bcc") for field in all_fields(raw, name) for each in _listed(field)
         ]
     # Much spam claims to be from its own recipient.
-    return Sent(user, set(map(user_of, recipients[:MAX_RECIPIENTS])) - {user, SITE}, message_id)
+    return Sent(user, set(map(user_of, recipients[:MAX_RECIPIENTS])) - {user, SITE}, message_id, in_reply_to)
+
+
+def sent_by(raw: bytes, user: str = SITE) -> list[Sent]:
+    """A message in this user's Sent folder is theirs, as well as that of the address in its From."""
+    if not (sent := as_sent(raw)):
+        return []
+    senders = dict.fromkeys((sent.user, user or sent.user))
+    return [sent._replace(user=sender, addressees=sent.addressees - {sender}) for sender in senders]
+
+
+def count_addressees(sent: Sequence[Sent]) -> int:
+    return len({address for each in sent for address in each.addressees})
 
 
 def _listed(field: str) -> list[str]:

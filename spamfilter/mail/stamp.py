@@ -47,6 +47,11 @@ def stamp(raw: bytes, headers: Iterable[tuple[str, str]]) -> bytes:
     return b"".join((raw[:start], ours, head, memoryview(raw)[end:]))
 
 
+def is_flagged_as_spam(raw: bytes) -> bool:
+    """By this filter or another."""
+    return any(value.lower().startswith("yes") for value in first_fields(raw, "x-spam-flag", "x-spam"))
+
+
 def stamped_verdict(raw: bytes) -> Verdict | None:
     (value,) = first_fields(raw, VERDICT_HEADER.lower())
     return Verdict(value) if value in tuple(Verdict) else None

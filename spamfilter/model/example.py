@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from xxhash import xxh3_64_digest
 
-from spamfilter.labels import Label
+from spamfilter.labels import Basis, Label
 from spamfilter.mail.addresses import mailbox_of
 from spamfilter.mail.headers import arrival
 from spamfilter.mail.identity import id_of, unwrapped
@@ -62,6 +62,7 @@ class Example(NamedTuple):
     sketch: bytes = b""
     sender: int = 0  # the key of the address
     scripts: frozenset[str] = frozenset()
+    basis: Basis = Basis.STATED
     weight: float = 1.0  # in the fit
 
     @classmethod
@@ -86,11 +87,11 @@ class Example(NamedTuple):
             [self.arrival, self.sketch.hex(), self.sender, sorted(self.scripts), shapes]
         ).encode()
         vectors = (each.block[each.offset : each.end] for each in self.packed)
-        return b"".join([_START.pack(_stamp(features), len(about)), about, *vectors])
+        return b"".join([_START.pack(stamp_of(features), len(about)), about, *vectors])
 
 
 def is_current(kept: bytes | None, features: FeatureOptions) -> bool:
-    return kept is not None and kept.startswith(_stamp(features))
+    return kept is not None and kept.startswith(stamp_of(features))
 
 
 def hashed(mail: Mail, features: FeatureOptions) -> Mail:
@@ -126,10 +127,10 @@ def examples_of(mails: list[Mail]) -> list[Example]:
             packed.append(Packed(block, offset, *shape))
             offset = packed[-1].end
         about = (mail.source, mail.id, mail.label is Label.SPAM, arrived, bytes.fromhex(sketch), sender)
-        examples.append(Example(tuple(packed), *about, _shared(tuple(scripts))))
+        examples.append(Example(tuple(packed), *about, _shared(tuple(scripts)), mail.basis))
     return examples
 
 
 @lru_cache
-def _stamp(features: FeatureOptions) -> bytes:
+def stamp_of(features: FeatureOptions) -> bytes:
     return xxh3_64_digest(repr((features, list(SIGNS))).encode())

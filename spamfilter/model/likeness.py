@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from spamfilter.model.recipe import CAMPAIGN_REPORTS, SAME_CAMPAIGN, SIMILAR
+from spamfilter.model.recipe import CAMPAIGN_REPORTS, MANY_SIMILAR, SAME_CAMPAIGN, SIMILAR
 from spamfilter.model.text import blank_punctuation
 from spamfilter.model.vectorise import Vector, hash_pairs, hash_words
 
@@ -65,7 +65,7 @@ class LoneSpam(NamedTuple):
         sketch = sketch_of(folded_text) if width == SKETCH_SIZE else _format_1_sketch(vector, bits, width)
         alike = likeness(self.lone_sketches, sketch)
         rows = (alike > SIMILAR).nonzero()[0]
-        if not len(rows) or checksum(vector) in self.lone_sums[rows] or is_campaign(alike):
+        if not 0 < len(rows) < MANY_SIMILAR or checksum(vector) in self.lone_sums[rows] or is_campaign(alike):
             return 0.0
         # A linear model passes the rise on in proportion to the cosine, which is near the Dice coefficient.
         return float((self.lone_lifts[rows] * 2 * alike[rows] / (1 + alike[rows])).max())

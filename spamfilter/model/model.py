@@ -37,6 +37,7 @@ from spamfilter.model.vectorise import FeatureOptions, Vector, buckets, to_vecto
 
 Ids = NDArray[np.uint64]
 Scorer = LinearScorer | EstimatorScorer
+_LISTS_OF_IDS = ("fitted_on", "in_other_scripts", "doubted", "excused")
 STARTER_PATH = os.path.join(os.path.dirname(__file__), "starter.model")
 
 
@@ -69,6 +70,10 @@ class HeldOut(NamedTuple):
     is_spam: NDArray[np.bool_]
     ids: Ids
 
+    def without(self, ids: Ids) -> "HeldOut":
+        kept = ~np.isin(self.ids, ids)
+        return HeldOut._make(column[kept] for column in self)
+
 
 def weigh(
     readings: Sequence[Vector],
@@ -85,6 +90,10 @@ def weigh(
     return best, margin + opinion.weight, opinion
 
 
+def _no_ids() -> Ids:
+    return np.empty(0, np.uint64)
+
+
 @dataclass(eq=False, repr=False)
 class Model:
     settings: Settings
@@ -97,8 +106,10 @@ class Model:
     neighbours: Neighbours | None = None
     lone_spam: LoneSpam = NO_LONE_SPAM
     scripts: frozenset[str] | None = None  # those of its ham, if they are known
-    in_other_scripts: Ids = field(default_factory=lambda: np.empty(0, np.uint64))  # of the held-out mail
+    in_other_scripts: Ids = field(default_factory=_no_ids)  # of the held-out mail
     is_starter: bool = False
+    doubted: Ids = field(default_factory=_no_ids)  # the held-out mail whose labels are probably wrong
+    excused: Ids = field(default_factory=_no_ids)  # the ham among it that does not set the threshold
 
     @cached_property
     def id(self) -> str:
@@ -107,6 +118,12 @@ class Model:
     @property
     def features(self) -> FeatureOptions:
         return self.settings.features
+
+    @property
+    def next_settings(self) -> Settings:
+        """Those with which a home fits its successor."""
+        settings = Settings() if self.is_starter else self.settings
+        return settings._replace(features=settings.features._replace(recipe=RECIPE))
 
     @property
     def own_ham(self) -> int:
@@ -186,7 +203,7 @@ class Model:
             "starter": self.is_starter,
         }
         arrays = arrays | self.held_out._asdict() | self.lone_spam._asdict()
-        arrays |= {"fitted_on": self.fitted_on, "in_other_scripts": self.in_other_scripts}
+        arrays |= {name: getattr(self, name) for name in _LISTS_OF_IDS}
         arrays |= self.neighbours._asdict() if self.neighbours else {}
         return container.pack(header, arrays)
 
@@ -226,11 +243,10 @@ class Model:
             Thresholds(**header["thresholds"]),
             Calibration(**header["calibration"]),
             group(HeldOut),
-            arrays["fitted_on"],
-            ham or int((~arrays["is_spam"]).sum()),
-            group(Neighbours),
-            group(LoneSpam) or NO_LONE_SPAM,
-            None if header.get("scripts") is None else frozenset(header["scripts"]),
-            arrays.get("in_other_scripts", np.empty(0, np.uint64)),
-            header["starter"],
+            independent_ham=ham or int((~arrays["is_spam"]).sum()),
+            neighbours=group(Neighbours),
+            lone_spam=group(LoneSpam) or NO_LONE_SPAM,
+            scripts=None if header.get("scripts") is None else frozenset(header["scripts"]),
+            is_starter=header["starter"],
+            **{name: arrays[name] for name in _LISTS_OF_IDS if name in arrays},
         )

@@ -41,6 +41,13 @@ BACKGROUND_IN_SCALES = 0.3  # what a background message counts for when features
 BACKGROUND_SPAM = 0.3  # of a background ham's weight, because a stranger's spam may be this user's ham
 SIGN_HALVED_AT = 0.02  # a sign loses half its weight if it misleads about this share of the user's mail
 
+# Doubting labels.
+LOOSE_C = 1.0  # a model that is fitted this loosely follows the many right labels, and not the few wrong ones
+DOUBTING_ROUNDS = 2
+LEFT_OUT_FROM = 0.1  # how far on the wrong side of 0; less costs honest ham that is hard to tell
+MOST_DOUBTED = 0.5  # of a class
+EXCUSED_FROM = 0.25  # doubted ham below this margin still counts, so the floor does not sink with the rest
+
 # Thresholds.
 CONFIDENCE = 0.95
 DEFAULT_HAM_LOSS = 0.001
@@ -61,12 +68,21 @@ SIMILAR = 0.4  # from here on, fitting one spam can lift the other message to th
 NEAR_COPY = 0.7
 SAME_CAMPAIGN = 0.85
 CAMPAIGN_REPORTS = 3  # fewer may be forgeries of mail that is real
+MANY_SIMILAR = 10  # so many are a campaign too, though each differs more, as short texts do
 
 # What one user's corrections can do to the model that all share.
 LEAST_QUOTA, QUOTA_SHARE = 50, 0.1  # of each label it takes this many, or this share if that is more
-MOST_OVERTURNED = 10  # more, if they are most of a user's corrections, are a folder moved by mistake
+MOST_OVERTURNED = 10  # more in a day, if they are most of a user's corrections, are a folder moved by mistake
+
+# Learning from traffic.
+SETTLE_DAYS = 2  # whole days for a user to object to a verdict; a later correction still replaces the label
+PENDING_DAYS = 21  # a verdict that has not become a label by then is forgotten
+VOUCHED, VOUCHED_UNSURE = 40, 4  # a correction shows that its user looked at so many verdicts before it
+MOST_PENDING, MOST_SETTLED = 10_000, 4000  # the second is of each label
 
 # Vetting a new model.
+SPAM_PER_HAM = 3  # with more, and too little ham to reject by, most mail of a new kind comes out unsure
+LOWER_CATCH = 0.1  # a new model may catch this much less of what the active one does, by chance
 FEW_LABELS = 5  # so few odd labels are no pattern
 MOST_RELABELLED = 0.2
 MOST_ODD_HAM, MOST_ODD_SPAM = 0.5, 0.15  # honest ham often passes for spam, honest spam hardly ever for ham

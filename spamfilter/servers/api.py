@@ -80,10 +80,11 @@ def ping() -> Response:
 def health() -> dict[str, object]:
     """200 if it can score: with a damaged model file it still can, and after a restart it could not."""
     active = (service := current_service()).check()
-    problem = service.problem
+    problem, (summary, is_poor) = service.problem, service.summary
+    problem = problem or ("it catches too little spam" if is_poor else None)
     public: dict[str, object] = {"status": "degraded" if problem else "ok", "model": active.model.id}
     rejecting = may_reject(active.model, service.config.reject_at)
-    private = {"path": active.path, "problem": problem, "rejecting": rejecting}
+    private = {"summary": summary, "path": active.path, "problem": problem, "rejecting": rejecting}
     return public if refusal(service, request.environ) else public | private
 
 

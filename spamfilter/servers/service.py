@@ -1,6 +1,7 @@
 """What every front end shares: the one filter, the database, the log and the counters."""
 
 import contextlib
+import json
 import os
 import time
 import traceback
@@ -112,6 +113,16 @@ class Service:
         if self.config.uses_home and self.config.history_days and (why := journal.problem(self._filter.home)):
             problems.append(f"the history is not being stored: {why}")
         return "; ".join(filter(None, problems)) or None
+
+    @property
+    def summary(self) -> tuple[str, bool]:
+        """How the filter is doing as of the last round of upkeep, and whether it catches too little."""
+        from spamfilter.training.forecast import Summary
+
+        model = self._filter.model
+        with contextlib.suppress(OSError, ValueError, KeyError), open(self._filter.home.summary) as file:
+            return Summary(*json.load(file)[model.id])
+        return Summary.of(model)
 
     def _note(self, raw: bytes, envelope: Envelope, decision: Decision, via: str) -> None:
         try:

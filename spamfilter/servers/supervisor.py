@@ -102,9 +102,7 @@ def serve(config: Config) -> None:
             # Workers import this module too, and must not pay for the database layer.
             from spamfilter.home.upkeep import keeping_fresh
 
-            stack.enter_context(
-                keeping_fresh(config, lambda line: log("refresh", text=line), STOP_SECONDS, True)
-            )
+            stack.enter_context(keeping_fresh(config, lambda line: log("refresh", text=line), STOP_SECONDS))
         server, loader = _server(config, http, workers), _Workers(config, listeners, spare)
         server.signal_handler_reload = loader.reload
         try:

@@ -1,10 +1,13 @@
 """What every reader is told, yields and raises, and its account of what it read and skipped."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from spamfilter.errors import SourceError
 from spamfilter.labels import Basis, Label
+
+if TYPE_CHECKING:
+    from spamfilter.mail.sent import Sent
 
 _MAX_PLACES_LISTED = 20
 
@@ -44,6 +47,7 @@ class Tally:
         self.read: Counter[tuple[str, Label | None]] = Counter()
         self.notes: dict[str, str] = {}
         self.failures: list[str] = []
+        self.sent: list[Sent] = []  # from the accounts' Sent folders
         self.skipped: dict[str, list[str]] = {}  # by reason
 
     def skip(self, source: str, reason: str) -> None:

@@ -1,11 +1,13 @@
 """What the names of folders and mailboxes, and the marks that mail programs leave, say about a label."""
 
+import os
 import re
 from collections.abc import Collection
 from enum import Enum
+from functools import cache
 from typing import NamedTuple
 
-from spamfilter.labels import Label
+from spamfilter.labels import Basis, Label
 from spamfilter.patterns import lazy_pattern
 from spamfilter.sources.mbox import header_end
 
@@ -18,6 +20,7 @@ _MAILBOX_MARKS = lazy_pattern(
     rb"\nX-(?:Gmail-Labels:(?P<labels>.*(?:\n[ \t].*)*)"
     rb"|Mozilla-Status: [0-9a-fA-F]{3}[89a-fA-F]|Status: [A-Z]*D|IMAP: \d)"
 )
+_ACTED_ON = lazy_pattern(rb"\nX-(?:Status: [A-Z]*[AF]|Mozilla-Status: [0-9a-fA-F]{3}[2-7])")
 _HOUSEKEEPING = (
     r"\..*|dovecot[-.].*|courier(?:imap|pop3).*|cyrus\..*|maildir(?:folder|size)|subscriptions|cmds|table_of_contents"
     r"|thumbs\.db|desktop\.ini|summary\.txt|(?:readme|licen[cs]e|copying)(?:\.\w+)?"
@@ -35,43 +38,9 @@ class Role(Enum):
     JUNK = "junk"  # Spam in an account, where a filter may have put it.
     INBOX = "inbox"
     LEFT_OUT = "in Trash, Drafts or Sent"
+    SENT = "sent"
+    ARCHIVE = "archive"
     UNCLEAR = "in a mailbox whose name mentions spam (give it with --ham or --spam)"
-
-
-def _names(role: Role, names: str) -> dict[str, Role]:
-    return dict.fromkeys(names.split(","), role)
-
-
-ROLES = {
-    **_names(Role.HAM, "ham,hams,easy ham,hard ham,not spam,non spam,notspam,nonspam,no spam,nospam"),
-    **_names(Role.HAM, "not junk,legit,legitimate"),
-    **_names(Role.SPAM, "spam,spams"),
-    **_names(Role.JUNK, "junk,junk mail,junkmail,junk email,junk e mail,bulk,bulk mail,spamverdacht"),
-    **_names(Role.JUNK, "courrier indésirable,indésirables,pourriel,correo no deseado,posta indesiderata"),
-    **_names(
-        Role.JUNK, "lixo eletrônico,ongewenste e mail,skräppost,спам,迷惑メール,垃圾邮件,垃圾郵件,스팸함"
-    ),
-    **_names(Role.INBOX, "inbox,posteingang,boîte de réception,bandeja de entrada,posta in arrivo,входящие"),
-    **_names(Role.LEFT_OUT, "trash,bin,deleted,deleted items,deleted messages,draft,drafts,templates"),
-    **_names(Role.LEFT_OUT, "sent,sent mail,sent items,sent messages,outbox,unsent messages,chat,chats"),
-    **_names(Role.LEFT_OUT, "papierkorb,gelöschte elemente,entwürfe,gesendet,gesendete elemente"),
-    **_names(Role.LEFT_OUT, "corbeille,éléments supprimés,brouillons,envoyés,messages envoyés"),
-    **_names(Role.LEFT_OUT, "éléments envoyés,papelera,borradores,enviados,cestino,bozze,posta inviata"),
-    **_names(Role.LEFT_OUT, "lixeira,rascunhos,prullenbak,concepten,verzonden,kosz,wysłane,корзина"),
-    **_names(Role.LEFT_OUT, "черновики,отправленные,ゴミ箱,下書き,送信済み,已删除邮件,草稿,已发邮件"),
-    # Gmail's labels in more languages. A language is listed only with all of its inbox, spam, sent and trash.
-    **_names(Role.INBOX, "recibidos,caixa de entrada,inkorgen,indbakke,innboks,postilaatikko,odebrane"),
-    **_names(
-        Role.INBOX, "doručená pošta,beérkező levelek,gelen kutusu,вхідні,受信トレイ,收件箱,收件匣,받은편지함"
-    ),
-    **_names(Role.JUNK, "roskaposti,søppelpost"),
-    **_names(Role.LEFT_OUT, "envoyé,brouillon,enviado,borrador,rascunho,lixo,inviati,inviato,bozza,entwurf"),
-    **_names(Role.LEFT_OUT, "skickat,skickade,papperskorgen,papperskorg,utkast,sendt,papirkurv,kladder"),
-    **_names(Role.LEFT_OUT, "lähetetyt,lähetetty,roskakori,luonnokset,wersje robocze,odesláno,odeslané,koš"),
-    **_names(Role.LEFT_OUT, "koncepty,elküldött levelek,elküldve,kuka,piszkozatok,gönderilmiş postalar"),
-    **_names(Role.LEFT_OUT, "gönderildi,gönderilenler,çöp kutusu,taslaklar,надіслані,кошик,чернетки"),
-    **_names(Role.LEFT_OUT, "已发送,寄件備份,垃圾桶,보낸편지함,휴지통,임시보관함"),
-}
 
 
 class Place(NamedTuple):
@@ -84,16 +53,30 @@ class Place(NamedTuple):
     in_account: bool = False
     among_mailboxes: bool = False  # At the top of an account, where any other file is a program's own.
     in_maildir: bool = False  # In cur/ or new/, where every file is one message.
+    maildir: str = ""  # The top folder of the user's Maildir that it is in.
+    guess: str = ""  # The folder that is taken for ham only because its name says nothing else.
+    is_sent: bool = False
+    basis: Basis = Basis.FILED
 
 
 def folder_role(name: str) -> Role | None:
     """Dates, numbers and suffixes do not count: 20030228_easy_ham_2.tar.bz2 is ham."""
+    if (words := _words(name)) in (roles := _roles()):
+        return roles[words]
+    return Role.UNCLEAR if any(word in words for word in ("spam", "junk", "phish", "quarantine")) else None
+
+
+def _words(name: str) -> str:
     if not name.isascii() or "&" in name:
         name = _readable(name)
-    words = _NAME_FILLER.sub(" ", _CONTAINER_SUFFIXES.sub("", name.lower())).strip()
-    if words in ROLES:
-        return ROLES[words]
-    return Role.UNCLEAR if any(word in words for word in ("spam", "junk", "phish", "quarantine")) else None
+    return _NAME_FILLER.sub(" ", _CONTAINER_SUFFIXES.sub("", name.lower())).strip()
+
+
+@cache
+def _roles() -> dict[str, Role]:
+    with open(os.path.join(os.path.dirname(__file__), "folder_names.txt"), encoding="utf-8") as file:
+        lines = [line.split(":") for line in file if line[0].isalpha()]
+    return {_words(name): Role[role.upper()] for role, names in lines for name in names.split(",")}
 
 
 def is_maildir(children: Collection[str]) -> bool:
@@ -109,11 +92,18 @@ def enter(place: Place, name: str, where: str, children: Collection[str] = ()) -
     """The place inside the folder, mailbox or archive `name`."""
     maildir = is_maildir(children)
     account = maildir or any(mark in children for mark in _ACCOUNT_MARKS)
+    if maildir and not place.in_account:
+        place = place._replace(maildir=where)
+    elif place.among_mailboxes and name not in ("cur", "new") and _words(name):  # a year is an archive
+        place = place._replace(guess=where)
     # Maildir++ writes its nesting with dots: .INBOX.Junk
-    for part in name.split(".") if maildir else (name,):
+    parts = name.split(".") if maildir else [name]
+    for part in parts:
         role = folder_role(part)
         if role and (role is not Role.UNCLEAR or maildir or place.in_account):
             place = _take_role(place, role, where)
+            if role is not Role.INBOX or part == parts[-1]:
+                place = place._replace(guess="")
     if account:
         return place._replace(label=place.label or Label.HAM, in_account=True, among_mailboxes=True)
     return place._replace(among_mailboxes=False) if place.among_mailboxes else place
@@ -125,18 +115,30 @@ def of_file(place: Place, name: str) -> Place:
         flags = name.rpartition("2,")[2] if "2," in name[-32:] else ""
         if "T" in flags and place.label is Label.HAM:
             return place._replace(left_out=DELETED)
-        return place._replace(left_out=Role.LEFT_OUT.value) if "D" in flags else place
+        if "D" in flags:
+            return place._replace(left_out=Role.LEFT_OUT.value)
+        return place._replace(basis=basis_of(place.label, "S" in flags, "R" in flags or "F" in flags))
     if not place.given and name.endswith(".txt") and (match := _CORPUS_NAME.fullmatch(name)):
         label = Label.of(match[1] == "spam" or match[2])
         return place if label is place.label else place._replace(label=label)
     return place
 
 
+def basis_of(label: Label | None, is_read: bool, is_acted_on: bool) -> Basis:
+    """Mail that nobody has read lies where a filter put it. `is_acted_on` is for answered or flagged."""
+    if is_acted_on and label is Label.HAM:
+        return Basis.ANSWERED
+    return Basis.FILED if is_read else Basis.LEFT_ALONE
+
+
 def of_mbox_message(place: Place, raw: bytes, labels: "GmailLabels") -> Place:
     """The place of a message in an mbox, given the headers that Gmail or a mail program added."""
     if place.given and place.label is Label.SPAM:
         return place
-    for mark in _MAILBOX_MARKS.finditer(b"\n" + raw[: header_end(raw)]):
+    head = b"\n" + raw[: header_end(raw)]
+    if place.label is Label.HAM and _ACTED_ON.search(head):
+        place = place._replace(basis=Basis.ANSWERED)
+    for mark in _MAILBOX_MARKS.finditer(head):
         if mark["labels"] is None:
             return place._replace(left_out=DELETED)
         # Gmail's own header comes first. One that a sender wrote must not make spam into ham.
@@ -155,13 +157,15 @@ def _take_role(place: Place, role: Role, where: str) -> Place:
         if not place.given:
             # Outside an account, a corpus may well lie in a folder called "drafts".
             left_out = place.left_out if place.in_account else None
-            return Place(where, label, left_out=left_out, in_account=place.in_account or role is Role.JUNK)
+            in_account = place.in_account or role is Role.JUNK
+            return Place(where, label, left_out=left_out, in_account=in_account, maildir=place.maildir)
         return place if label is place.label else place._replace(left_out=contradicted(label))
-    if place.label is Label.SPAM and (place.given or role is not Role.LEFT_OUT):
+    is_left_out = role in (Role.LEFT_OUT, Role.SENT)
+    if role is Role.ARCHIVE or (place.label is Label.SPAM and (place.given or not is_left_out)):
         return place
     if role is Role.INBOX:
         return place._replace(label=Label.HAM)
-    return place._replace(left_out=role.value)
+    return place._replace(left_out=(Role.LEFT_OUT if is_left_out else role).value, is_sent=role is Role.SENT)
 
 
 class GmailLabels:
@@ -184,10 +188,9 @@ class GmailLabels:
             self.unknown.clear()
         elif roles == {None}:
             self.unknown |= dict.fromkeys(filter(None, names))
-        place = place._replace(label=Label.HAM, in_account=True)
-        role = next(
-            (role for role in (Role.JUNK, Role.SPAM, Role.LEFT_OUT, Role.UNCLEAR) if role in roles), None
-        )
+        place = place._replace(label=Label.HAM, in_account=True, guess="")
+        ranked = (Role.JUNK, Role.SPAM, Role.LEFT_OUT, Role.SENT, Role.UNCLEAR)
+        role = next((role for role in ranked if role in roles), None)
         return _take_role(place, role, place.where) if role else place
 
     def question(self) -> str:

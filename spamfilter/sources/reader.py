@@ -6,13 +6,14 @@ import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from spamfilter.errors import SourceError
-from spamfilter.labels import Label, Verdict
+from spamfilter.labels import Basis, Label, Verdict
 from spamfilter.mail.limits import MAX_MESSAGE_BYTES
-from spamfilter.mail.stamp import stamped_verdict
-from spamfilter.sources import layout
+from spamfilter.mail.stamp import is_flagged_as_spam, stamped_verdict
+from spamfilter.sources import accounts, layout
 from spamfilter.sources.formats import (
     COMPRESSED,
     CONVERTED,
@@ -27,14 +28,17 @@ from spamfilter.sources.item import AmbiguousSourceError, LimitError, Mail, Read
 from spamfilter.sources.layout import Place
 from spamfilter.sources.mbox import read_mbox, sole_message
 from spamfilter.sources.trees import NOT_MAIL, Disk, Tree, Walk, is_index
+from spamfilter.users import SITE
 
 Paths = Iterable[str | os.PathLike[str]]
 
 if TYPE_CHECKING:
+    from spamfilter.mail.sent import Sent
     from spamfilter.sources.archives import Allowance, Archive
     from spamfilter.sources.tables.grids import Grid
 
 STANDARD_INPUT = "-"
+NOT_SAMPLED = "beyond an even sample of the largest Maildirs"
 OWN_VERDICT = "filed as spam by this filter (--include-filtered takes them)"
 
 _BLOCK_BYTES = 1 << 20
@@ -59,6 +63,11 @@ class Reader:
     def skipped(self) -> dict[str, list[str]]:
         return self._tally.skipped
 
+    @property
+    def sent(self) -> "list[Sent]":
+        """What `read_labelled` has found in Sent folders."""
+        return self._tally.sent
+
     def read(self, paths: Paths) -> Iterator[Mail]:
         """Every message, in source order and with no label."""
         opener = _Opener(self._options, self._tally, labelled=False)
@@ -74,7 +83,7 @@ class Reader:
         return self._tally.lines()
 
     def _labelled(self, named: list[tuple[str, Label | None]]) -> Iterator[Mail]:
-        opener = _Opener(self._options, self._tally, labelled=True)
+        opener = _Opener(self._options, self._tally, labelled=True, named=named)
         for path, label in named:
             yield from opener.source(path, label)
         if named and not self._tally.read:
@@ -106,10 +115,22 @@ class _File(NamedTuple):
 class _Opener:
     """With `labelled`, yields only the mail to learn from. Without, yields all of it."""
 
-    def __init__(self, options: ReadOptions, tally: Tally, labelled: bool) -> None:
+    def __init__(
+        self,
+        options: ReadOptions,
+        tally: Tally,
+        labelled: bool,
+        named: Iterable[tuple[str, Label | None]] = (),
+    ) -> None:
         self._options = options
         self._tally = tally
-        self._labelled = labelled
+        self._labelled, self._named = labelled, named
+        self._guessed: list[tuple[Mail, Place]] = []  # the start of a folder whose role is a guess
+        self._is_ham: dict[str, bool] = {}  # of each such folder that is large
+
+    @cached_property
+    def _sample(self) -> accounts.SiteSample:
+        return accounts.SiteSample((path, Place(path, label, bool(label))) for path, label in self._named)
 
     def source(self, path: str, label: Label | None) -> Iterator[Mail]:
         place = Place(path, label, given=label is not None)
@@ -125,6 +146,7 @@ class _Opener:
             self._tally.fail(path, error)
         except (OSError, SourceError) as error:
             self._tally.fail(path, error)
+        yield from self._release()
 
     def _path(self, path: str, place: Place) -> Iterator[Mail]:
         disk = Disk()
@@ -148,6 +170,9 @@ class _Opener:
     ) -> Iterator[Mail]:
         for path, place in files:
             file = _File(tree.source(path), path.rpartition("/")[2], place, False, allowance, nesting)
+            if self._labelled and place.maildir and not (nesting or self._sample.takes(file.name, place)):
+                self._tally.skip(file.source, NOT_SAMPLED)
+                continue
             try:
                 with tree.open(path) as stream:
                     yield from self._contents(stream, file)
@@ -294,12 +319,40 @@ class _Opener:
         return layout.enter(file.place, file.name, file.source)
 
     def _accept(self, source: str, raw: bytes, place: Place) -> Iterable[Mail]:
-        label = place.label if self._labelled else None
-        if self._labelled and (reason := self._reason_to_skip(raw, place)):
+        if not self._labelled:
+            return [self._counted(Mail(source, raw), place)]
+        user = accounts.owner_of(place.maildir) if place.maildir else SITE
+        if place.is_sent and place.in_account:
+            from spamfilter.mail.sent import sent_by
+
+            self._tally.sent += sent_by(raw, user)
+        if reason := self._reason_to_skip(raw, place):
             self._tally.skip(source, reason)
             return ()
-        self._tally.read[place.where, label] += 1
-        return (Mail(source, raw, label),)
+        is_filtered = place.label is Label.SPAM and place.in_account and is_flagged_as_spam(raw)
+        mail = Mail(
+            source, raw, place.label, basis=Basis.LEFT_ALONE if is_filtered else place.basis, user=user
+        )
+        earlier = self._release() if self._guessed and self._guessed[0][1].guess != place.guess else []
+        self._guessed.append((mail, place))
+        if place.guess and place.label is Label.HAM and place.guess not in self._is_ham:
+            if len(self._guessed) < accounts.LARGE_FOLDER:
+                return earlier
+            self._is_ham[place.guess] = accounts.is_conversation([mail for mail, _ in self._guessed])
+        return earlier + self._release()
+
+    def _release(self) -> list[Mail]:
+        """The mail that waited, unless its folder has turned out to be large and perhaps Junk."""
+        waiting, self._guessed = self._guessed, []
+        if not waiting or self._is_ham.get(folder := waiting[0][1].guess, True):
+            return [self._counted(*each) for each in waiting]
+        for mail, _ in waiting:
+            self._tally.skip(mail.source, f"in {folder} (is it ham or spam? Give it with --ham or --spam)")
+        return []
+
+    def _counted(self, mail: Mail, place: Place) -> Mail:
+        self._tally.read[place.where, mail.label] += 1
+        return mail
 
     def _reason_to_skip(self, raw: bytes, place: Place) -> str | None:
         if place.left_out:

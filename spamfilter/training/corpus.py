@@ -97,7 +97,7 @@ def collect(
     specimens: dict[Label | None, list[Message]] = {}
 
     def noting(mail: Mail) -> Mail:
-        if len(seen := specimens.setdefault(mail.label, [])) < _SPECIMENS:
+        if mail.raw and len(seen := specimens.setdefault(mail.label, [])) < _SPECIMENS:
             seen.append(readings(parse(unwrapped(mail.raw)), features.recipe)[0])
         return mail
 

@@ -7,20 +7,22 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spamfilter.errors import TrainingError
 from spamfilter.model.likeness import LoneSpam, checksum
 from spamfilter.model.model import HeldOut, Model, Scorer
 from spamfilter.model.neighbours import MOST_OF_A_CLASS, Neighbours
-from spamfilter.model.recipe import BACKGROUND_IN_SCALES, BACKGROUND_SPAM, FOLDS
+from spamfilter.model.recipe import BACKGROUND_IN_SCALES, BACKGROUND_SPAM, DOUBTING_ROUNDS, FOLDS, LOOSE_C
 from spamfilter.model.scorers import LinearScorer
 from spamfilter.model.settings import Settings
 from spamfilter.parallel import map_in_order
 from spamfilter.sources.item import Mail
 from spamfilter.training.classifiers import CLASSIFIERS, make_estimator
 from spamfilter.training.corpus import Corpus, Progress, Rows, background_mail, collect, margins_of
+from spamfilter.training.doubting import is_untidy, wrongly_labelled
 from spamfilter.training.matrix import Columns, choose_columns, sign_weights, to_matrix, to_scorer
-from spamfilter.training.threshold import Margins, calibrate, choose_thresholds, require_enough
+from spamfilter.training.threshold import Margins, calibrate, choose_thresholds, excuse, require_enough
 
 # The features of about 12,000 messages. The solver keeps 28 bytes for each, in every process.
 MAX_FITTED_FEATURES = 18_000_000
@@ -49,24 +51,26 @@ def fit(
     require_enough(corpus.is_spam)
     settings.target.checked()
     make_estimator(settings.classifier, settings.params)  # it fails early, and is imported for all workers
-    (scorer, neighbours), rows, margins = fit_and_hold_out(
-        lambda rows: _fit_weights(corpus.subset(rows), settings),
-        lambda fitted, rows: margins_of(corpus.subset(rows).examples, *fitted, corpus.features.recipe),
-        len(corpus),
-        folds or blocks_of_time(corpus),
-        jobs if len(corpus) >= _WORTH_FORKING else 1,
-        progress,
+    jobs, folds = jobs if len(corpus) >= _WORTH_FORKING else 1, folds or blocks_of_time(corpus)
+    left_out = np.zeros(len(corpus), bool)
+    (scorer, neighbours), rows, margins = _fit_without(left_out, corpus, settings, folds, jobs, progress)
+    if is_untidy(held := corpus.subset(rows), margins):
+        left_out = _probably_mislabelled(corpus, jobs)
+        (scorer, neighbours), _, margins = _fit_without(left_out, corpus, settings, folds, jobs, progress)
+    held_out, excused = HeldOut(margins, held.is_spam, held.ids), excuse(held, margins, settings)
+    independent_ham = held.subset(~excused).independent_ham
+    thresholds = choose_thresholds(
+        held_out.without(held.ids[excused]), settings.target, independent_ham, settings.has_svm_scale
     )
-    held = corpus.subset(rows)
-    held_out, independent_ham = HeldOut(margins, held.is_spam, held.ids), held.independent_ham
-    thresholds = choose_thresholds(held_out, settings.target, independent_ham, settings.has_svm_scale)
-    missed = np.flatnonzero(held.is_spam & (margins <= thresholds.spam))[-_MOST_LONE_SPAM:]
-    scripts = frozenset().union(*(each.scripts for each in corpus.examples if not each.is_spam))
+    missed = np.flatnonzero(held.is_spam & ~left_out[rows] & (margins <= thresholds.spam))[-_MOST_LONE_SPAM:]
+    scripts = frozenset().union(
+        *(each.scripts for each in corpus.subset(~corpus.is_spam & ~left_out).examples)
+    )
     return Model(
         settings,
         scorer,
         thresholds,
-        calibrate(held_out),
+        calibrate(held_out.without(doubted := held.ids[left_out[rows] | excused])),
         held_out,
         corpus.ids,
         independent_ham,
@@ -74,7 +78,45 @@ def fit(
         _lone_spam(held.subset(missed), margins[missed], scorer),
         scripts,
         held.in_other_scripts(scripts),
+        doubted=doubted,
+        excused=held.ids[excused],
     )
+
+
+def _fit_without(
+    left_out: NDArray[np.bool_],
+    corpus: Corpus,
+    settings: Settings,
+    folds: Sequence[Fold],
+    jobs: int | None,
+    progress: Progress | None = None,
+) -> tuple[tuple[Scorer, Neighbours | None], Rows, Margins]:
+    """The mail that is left out of every fit is still scored."""
+    return fit_and_hold_out(
+        lambda rows: _fit_weights(corpus.subset(rows[~left_out[rows]]), settings),
+        lambda fitted, rows: margins_of(corpus.subset(rows).examples, *fitted, corpus.features.recipe),
+        len(corpus),
+        folds,
+        jobs,
+        progress,
+    )
+
+
+def _probably_mislabelled(corpus: Corpus, jobs: int | None) -> NDArray[np.bool_]:
+    """Here the folds are shuffled, so that the other issues of a newsletter can speak for each one."""
+    judge, left_out = Settings(params={"C": LOOSE_C}, features=corpus.features), np.zeros(len(corpus), bool)
+    turns = np.arange(len(corpus)) % FOLDS
+
+    def scored(turn: int) -> Margins:
+        scorer, _ = _fit_weights(corpus.subset((turns != turn) & ~left_out), judge)
+        return margins_of(corpus.subset(turns == turn).examples, scorer, None, corpus.features.recipe)
+
+    for _ in range(DOUBTING_ROUNDS):
+        margins = np.zeros(len(corpus))
+        for turn, found in enumerate(map_in_order(scored, range(FOLDS), jobs)):
+            margins[turns == turn] = found
+        left_out = wrongly_labelled(corpus, margins)
+    return left_out
 
 
 def blocks_of_time(corpus: Corpus) -> list[Fold]:

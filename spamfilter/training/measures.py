@@ -45,6 +45,14 @@ def is_doubted(probability: float, is_spam: bool) -> bool:
     return probability <= 1 - DOUBTED_FROM if is_spam else probability >= DOUBTED_FROM
 
 
+def doubted_rows(model: Model) -> list[int]:
+    """The rows of `model.held_out` whose labels the fit did not trust: ham and then spam, worst first."""
+    margins, is_spam, ids = model.held_out
+    order = np.lexsort((np.where(is_spam, margins, -margins), is_spam))
+    rows: list[int] = order[np.isin(ids[order], model.doubted)].tolist()
+    return rows
+
+
 def likely_mislabelled(model: Model, limit: int = 10) -> list[int]:
     """The rows of `model.held_out` whose labels it doubts: up to `limit` ham, then spam, worst first."""
     margins, is_spam = model.held_out.margins, model.held_out.is_spam

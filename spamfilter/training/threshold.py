@@ -11,8 +11,9 @@ from spamfilter.errors import TrainingError
 from spamfilter.model import recipe
 from spamfilter.model.model import Calibration, HeldOut, Model, Thresholds
 from spamfilter.model.recipe import CONFIDENCE, MIN_PER_CLASS
-from spamfilter.model.settings import Target
+from spamfilter.model.settings import Settings, Target
 from spamfilter.training.corpus import Corpus, margins
+from spamfilter.training.doubting import excused_ham, is_untidy
 
 Margins = NDArray[np.float64]
 
@@ -32,7 +33,9 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
     """The same weights with new thresholds: from the margins that the model keeps, or from fresh mail."""
 
     def by_the_rule(of: Model, target: Target) -> Thresholds:
-        return choose_thresholds(of.held_out, target, of.independent_ham, of.settings.has_svm_scale)
+        return choose_thresholds(
+            of.held_out.without(of.excused), target, of.independent_ham, of.settings.has_svm_scale
+        )
 
     # The starter and earlier releases' models can be more careful than the rule, and then stay so.
     headroom = max(model.thresholds.spam - by_the_rule(model, model.settings.target).spam, 0)
@@ -40,11 +43,14 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
     if fresh is not None:
         require_enough(fresh.is_spam)
         held_out = HeldOut(margins(model, fresh), fresh.is_spam, fresh.ids)
+        excused = excuse(fresh, held_out.margins, model.settings)
         model = replace(
             model,
             held_out=held_out,
-            calibration=calibrate(held_out),
-            independent_ham=fresh.independent_ham,
+            doubted=fresh.ids[excused],
+            excused=fresh.ids[excused],
+            calibration=calibrate(held_out.without(fresh.ids[excused])),
+            independent_ham=fresh.subset(~excused).independent_ham,
             in_other_scripts=fresh.in_other_scripts(model.scripts),
             is_starter=False,
         )
@@ -53,6 +59,12 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
         unsure, spam = by_the_rule(model, target)
         thresholds = Thresholds(unsure, max(spam, least))
     return replace(model, settings=model.settings._replace(target=target), thresholds=thresholds)
+
+
+def excuse(held: Corpus, margins: Margins, settings: Settings) -> NDArray[np.bool_]:
+    """Which of the held-out ham is taken for spam, and so plays no part in the rule."""
+    zero, unit = (0.0, 1.0) if settings.has_svm_scale else _scale_of(*by_class(margins, held.is_spam))
+    return excused_ham(held, margins, zero + unit * recipe.EXCUSED_FROM) & is_untidy(held, margins)
 
 
 def _ham_above(ham: int, rate: float) -> int:
@@ -98,20 +110,23 @@ def by_class(margins: ArrayLike, is_spam: ArrayLike) -> tuple[Margins, Margins]:
     return np.sort(margins[~is_spam]), np.sort(margins[is_spam])
 
 
-def lacking(ham: int, spam: int) -> str | None:
-    """Why this much mail cannot give a careful model, if it cannot."""
-    counts = {"ham": ham, "spam": spam}
-    more = [f"{MIN_PER_CLASS - count} more {name}" for name, count in counts.items() if count < MIN_PER_CLASS]
-    if not more:
+def lacking(ham: int, spam: int, spam_per_ham: float = recipe.SPAM_PER_HAM) -> str | None:
+    """Why this much mail cannot give a home a careful model, if it cannot. This is the one rule for that."""
+    least_ham = max(MIN_PER_CLASS, min(math.ceil(spam / spam_per_ham), recipe.HAM_TO_REJECT))
+    short = {"ham": least_ham - ham, "spam": MIN_PER_CLASS - spam}
+    if not (more := [f"{count} more {name}" for name, count in short.items() if count > 0]):
         return None
+    needs = (
+        f"{MIN_PER_CLASS} of each" if least_ham == MIN_PER_CLASS else f"{least_ham} ham beside so much spam"
+    )
     return (
         f"too little mail: {ham:,} ham and {spam:,} spam, not counting duplicates. "
-        f"A model needs {MIN_PER_CLASS} of each, so add {' and '.join(more)}"
+        f"A model needs {needs}, so add {' and '.join(more)}"
     )
 
 
 def require_enough(is_spam: NDArray[np.bool_]) -> None:
-    if reason := lacking(int((~is_spam).sum()), int(is_spam.sum())):
+    if reason := lacking(int((~is_spam).sum()), int(is_spam.sum()), math.inf):
         raise TrainingError(reason)
 
 

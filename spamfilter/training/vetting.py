@@ -1,8 +1,8 @@
 """Whether a new model may replace the active one.
 
-A model has seen its own training mail, so both are judged by out-of-fold margins. Thresholds play no part,
-because hard ham rightly raises them. Nor is it a fault that the active model is wrong about new mail: that is
-why one retrains. Wrong labels show in that the new model cannot learn them either, or pays for them with the
+A model has seen its own training mail, so both are judged by out-of-fold margins. Hard ham may rightly
+cost some of the catch. Nor is it a fault that the active model is wrong about new mail: that is why one
+retrains. Wrong labels show in that the new model cannot learn them either, or pays for them with the
 mail that was known before.
 """
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from spamfilter.errors import TrainingError
 from spamfilter.labels import Label
 from spamfilter.model import recipe
-from spamfilter.model.model import STARTER_PATH, HeldOut, Model
+from spamfilter.model.model import STARTER_PATH, HeldOut, Ids, Model
 from spamfilter.model.recipe import FEW_LABELS, MIN_PER_CLASS
 from spamfilter.model.vectorise import buckets, tokenise
 from spamfilter.training.corpus import Corpus, margins
@@ -62,9 +62,10 @@ def _check_relabelling(baseline: HeldOut, corpus: Corpus) -> None:
 
 
 def check_model(
-    active: Model, baseline: HeldOut, new: Model, corpus: Corpus, corrections: Collection[int]
+    active: Model, baseline: HeldOut, new: Model, corpus: Corpus, corrections: Collection[int], ignored: Ids
 ) -> None:
     """`new` was fitted on `corpus`, and `baseline` is the active model's mail out of fold."""
+    baseline = baseline.without(np.union1d(active.doubted, ignored))
     _, old_rows, rows = np.intersect1d(baseline.ids, corpus.ids, return_indices=True)
     same_label = baseline.is_spam[old_rows] == corpus.is_spam[rows]
     old_rows, rows = old_rows[same_label], rows[same_label]
@@ -80,9 +81,8 @@ def check_model(
     ) + 1 / known.min()
     harmed = after > recipe.MISRANKING_GROWTH * before + allowance
 
-    comparable = corpus.features == active.features._replace(recipe=corpus.features.recipe)
-    if comparable:
-        fresh = np.ones(len(corpus), bool)
+    if comparable := _can_score(active, corpus):
+        fresh = ~np.isin(corpus.ids, np.union1d(active.doubted, ignored))
         fresh[rows] = False
         corrected = fresh & np.isin(corpus.ids, np.fromiter(corrections, np.uint64))
         if corrected.sum() <= recipe.CORRECTIONS_EXCUSED * len(rows):
@@ -103,6 +103,31 @@ def check_model(
         )
 
 
+def lower_catch(active: Model, baseline: HeldOut | None, new: Model, corpus: Corpus) -> str | None:
+    """How the new model catches clearly less of the same spam, if it does so and saves no ham by it."""
+    known = baseline or HeldOut(np.empty(0), np.empty(0, bool), np.empty(0, np.uint64))
+    is_new = ~np.isin(corpus.ids, active.fitted_on) & _can_score(active, corpus)
+    old_margins = np.full(len(corpus), np.nan)
+    old_margins[is_new] = margins(active, corpus.subset(is_new))
+    _, old_rows, rows = np.intersect1d(known.ids, corpus.ids, return_indices=True)
+    old_margins[rows] = known.margins[old_rows]
+    counted = ~np.isnan(old_margins) & ~np.isin(corpus.ids, new.doubted)
+    ham, spam = counted & ~corpus.is_spam, counted & corpus.is_spam
+    before, after = (
+        (scores > model.thresholds.spam) & ~np.isin(corpus.ids, corpus.in_other_scripts(model.scripts))
+        for model, scores in ((active, old_margins), (new, new.held_out.margins))
+    )
+    # The first is two standard deviations of McNemar's test.
+    by_chance = max(2 * np.sqrt((before != after)[spam].sum()), recipe.LOWER_CATCH * before[spam].sum())
+    if before[ham].sum() > after[ham].sum() or before[spam].sum() - after[spam].sum() <= by_chance:
+        return None
+    return f"it catches {before[spam].mean():.0%} of this spam, and the new one only {after[spam].mean():.0%}"
+
+
+def _can_score(model: Model, corpus: Corpus) -> bool:
+    return corpus.features == model.features._replace(recipe=corpus.features.recipe)
+
+
 def _starter_agrees(mail: Corpus, is_spam: _Mask) -> bool:
     """Whether it clearly ranks the mail as these labels do."""
     starter = Model.load(STARTER_PATH)
@@ -118,7 +143,7 @@ def _starter_agrees(mail: Corpus, is_spam: _Mask) -> bool:
 
 
 def warn_of_lower_catch(active: Model, new: Model) -> list[str]:
-    """No refusal, since it errs on the side of ham. But a few mislabelled ham are enough to cause it."""
+    """For a model that was asked for, or that saves some ham. A few wrong corrections can cause it."""
     before, after = (
         np.mean(m.held_out.margins[m.held_out.is_spam] > m.thresholds.spam) for m in (active, new)
     )

@@ -8,9 +8,9 @@ import pytest
 from spamfilter.config import load_config
 from spamfilter.home import history, teaching
 from spamfilter.home.database import Database
-from spamfilter.home.people import Addressees
 from spamfilter.labels import Label
 from spamfilter.mail.identity import id_of
+from spamfilter.mail.sent import count_addressees, sent_by
 from spamfilter.sources.item import Mail
 from tests.homes import Admin, Scoring, copy_trained, mails, message, train, words
 
@@ -170,13 +170,12 @@ def test_correspondents_are_one_users_hashed_and_expire(cli, home, monkeypatch):
         "Content-Type: multipart/report",
     ],
 )
-def test_automatic_mail_makes_no_correspondent(admin, header):
-    assert Addressees(admin.database, [sent("Auto-Submitted: no\n")]).people
-    assert not Addressees(admin.database, [sent(f"{header}\n")]).people
+def test_automatic_mail_makes_no_correspondent(header):
+    assert sent_by(sent("Auto-Submitted: no\n")) and not sent_by(sent(f"{header}\n"))
 
 
-def test_a_malformed_list_of_recipients_costs_only_itself(admin):
-    assert len(Addressees(admin.database, [sent(f"Cc: {'(' * 2000}\n")]).people) == 1
+def test_a_malformed_list_of_recipients_costs_only_itself():
+    assert count_addressees(sent_by(sent(f"Cc: {'(' * 2000}\n"))) == 1
 
 
 def test_old_training_mail_expires_if_asked_and_corrections_stay(admin, monkeypatch):
@@ -184,7 +183,7 @@ def test_old_training_mail_expires_if_asked_and_corrections_stay(admin, monkeypa
     later = time.time() + 31 * 86400
     monkeypatch.setattr(time, "time", lambda: later)
     for days, left in ((None, 121), (40, 121), (30, 1)):
-        history.expire_mail(Database(load_config(keep_mail_days=days)))
+        history.catch_up(Database(load_config(keep_mail_days=days)))
         assert len(admin.labels()) == left
 
 

@@ -12,19 +12,20 @@ from werkzeug.wrappers import Response
 from spamfilter.errors import SpamFilterError
 from spamfilter.home import labels, models
 from spamfilter.home.database import Database
+from spamfilter.home.history import store_journal
 from spamfilter.home.models import summary_of
-from spamfilter.home.retraining import FIRST_REFIT_HAM, FIRST_REFIT_SPAM
+from spamfilter.home.status import summary
 from spamfilter.labels import Label
 from spamfilter.mail.parse import parse
 from spamfilter.model.model import Model
-from spamfilter.model.recipe import HAM_TO_REJECT, MIN_PER_CLASS
+from spamfilter.model.recipe import HAM_TO_REJECT
 from spamfilter.servers.monitoring import log
-from spamfilter.servers.page.forms import VIA, asked, go_to, section, show, submitted_label, tidy
+from spamfilter.servers.page.forms import ROWS, VIA, asked, go_to, section, show, submitted_label, tidy
 from spamfilter.servers.service import current_service
-from spamfilter.training.forecast import Forecast, describe, holding_up, short_percent
-from spamfilter.training.measures import likely_mislabelled
+from spamfilter.training.forecast import Forecast, Summary, describe, holding_up, short_percent
+from spamfilter.training.measures import doubted_rows, likely_mislabelled
 from spamfilter.training.report import tradeoff_plot
-from spamfilter.training.threshold import retune
+from spamfilter.training.threshold import lacking, retune
 from spamfilter.users import SITE
 
 _LEAST_PERCENT, _MOST_PERCENT = 0.001, 10
@@ -42,22 +43,28 @@ def home(checked: object = None, user: str | None = None) -> str:
         "classifier": model.settings.classifier,
         "is_starter": model.is_starter,
         "path": path,
+        "summary": Summary.of(model),
         "promises": describe(model),
         "is_fixed": bool(service.config.model),
         "trade_off": trade_off(model),
     }
     if not service.config.model:
+        about["summary"] = section(lambda: _summary(service.database, model)).value or about["summary"]
         about["suspects"] = section(lambda: service.database.read(suspects, model))
         about["history"] = section(lambda: _kept_models(service.database))
     if model.is_starter and not service.config.model:
         about["first_steps"] = {
-            "counts": section(lambda: service.database.read(labels.in_force).totals()),
+            "found": section(lambda: service.database.read(labels.in_force)),
+            "lacking": lacking,
             "home": shlex.quote(service.config.home),
-            "least": MIN_PER_CLASS,
-            "by_itself": (FIRST_REFIT_HAM, FIRST_REFIT_SPAM),
             "to_reject": HAM_TO_REJECT,
         }
     return show("home.html", model=about, checked=checked, user=asked("user") if user is None else user)
+
+
+def _summary(database: Database, model: Model) -> Summary:
+    store_journal(database)
+    return database.read(summary, model)
 
 
 def trade_off(model: Model) -> dict[str, Any]:
@@ -109,17 +116,22 @@ def _retuned(model: Model, typed: str) -> Model:
 
 
 def suspects(connection: Connection, model: Model) -> dict[str, Any]:
-    """`absent` counts those that the home lacks. One that was relabelled since the fit has a `correction`."""
+    """`absent` counts those that the home lacks. One that was settled since the fit has a `correction`."""
     held_out, holding, listed = model.held_out, holding_up(model), []
-    rows = {} if model.is_starter else dict.fromkeys(holding + likely_mislabelled(model))
+    hashed_only = labels.without_text(connection)  # nobody can read those, so nobody can settle them
+    doubted = [row for row in doubted_rows(model) if int(held_out.ids[row]) not in hashed_only]
+    rows = (
+        [] if model.is_starter else list(dict.fromkeys(holding + likely_mislabelled(model) + doubted[:ROWS]))
+    )
+    rows = [row for row in rows if int(held_out.ids[row]) not in hashed_only]
     for row in rows:
         if stored := labels.message(connection, int(held_out.ids[row])):
             message, label = (
                 parse(stored.raw),
                 labels.label_of(connection, stored.id) or Label.of(held_out.is_spam[row]),
             )
-            is_relabelled = label != Label.of(held_out.is_spam[row])
-            made = labels.corrections(connection, SITE, stored.id) if is_relabelled else []
+            is_settled = label != Label.of(held_out.is_spam[row]) or row in doubted
+            made = labels.corrections(connection, SITE, stored.id) if is_settled else []
             listed.append(
                 {
                     "id": stored.id,
@@ -133,11 +145,11 @@ def suspects(connection: Connection, model: Model) -> dict[str, Any]:
                     "holds_threshold_up": row in holding,
                 }
             )
-    return {"listed": listed, "absent": len(rows) - len(listed)}
+    return {"listed": listed, "absent": len(rows) - len(listed), "more": len(set(doubted) - set(rows))}
 
 
 def relabel(message_id: int) -> Response:
     if (stored := current_service().database.read(labels.message, message_id)) is None:
         raise NotFound("That message is no longer kept.")
     current_service().learn(stored.raw, label := submitted_label(), VIA)
-    return go_to("home", f"Relabelled as {label}. Undo it below, or after the next refit under Corrections.")
+    return go_to("home", f"Labelled as {label}. Undo it below, or after the next refit under Corrections.")

@@ -59,7 +59,7 @@ def overturn() -> Response:
 
 def _traffic(model: Model) -> dict[str, Any] | None:
     store_journal(database := current_service().database)
-    return database.read(history.traffic, model)
+    return database.read(history.by_day, model)
 
 
 def _verdicts_found() -> list[dict[str, Any]]:

@@ -120,13 +120,13 @@ def test_a_target_is_previewed_and_then_applied(visit, trained_home):
     page, before = visit(), Scoring().model
     page.fill("#trade-off form", target="a lot")
     assert "Give a percentage" in page.text("#trade-off [role=alert]")
-    page.fill("#trade-off form", target="7,5%")
+    page.fill("#trade-off form", target="2,5%")
     now, proposed = (page.text(f"#preview tr:last-child td:nth-child({column})") for column in (2, 3))
     assert float(proposed[:-1]) > float(now[:-1]) and page.count("#trade-off circle.proposed") == 1
     assert Scoring().model.id == before.id and page.fits_a_phone()
     page.choose("#trade-off button.main")
     after = Scoring().model
-    assert after.settings.target.max_ham_loss == 0.075 and after.thresholds.spam < before.thresholds.spam
+    assert after.settings.target.max_ham_loss == 0.025 and after.thresholds.spam < before.thresholds.spam
     assert page.text("#model-id") == after.id and f"{proposed} of" in page.text("#model")
 
 

@@ -1,4 +1,4 @@
-"""One table for all labels, in place of the corrections and the label columns of the messages."""
+"""One table for all labels, in place of the corrections and the label columns, and one for pending ones."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -28,6 +28,16 @@ def upgrade() -> None:
     op.execute(
         'INSERT INTO labels (message, is_spam, "user", basis, time, id, via, was, record) '
         "SELECT message, is_spam, \"user\", 'stated', time, id, via, was, record FROM corrections"
+    )
+    op.create_table(
+        "pending",
+        sa.Column("position", sa.Integer, primary_key=True),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("message", "message_key")),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("user", "verdict")),
+        sa.Column("time", sa.Double, nullable=False),
+        sa.Column("basis", sa.Text),
+        sa.Column("vector", sa.LargeBinary, nullable=False),
+        sa.Index("pending_by_key", "message_key"),
     )
     op.drop_table("corrections")
     op.drop_index("messages_by_kind", "messages")
