@@ -37,7 +37,7 @@ from spamfilter.model.vectorise import FeatureOptions, Vector, buckets, to_vecto
 
 Ids = NDArray[np.uint64]
 Scorer = LinearScorer | EstimatorScorer
-_LISTS_OF_IDS = ("fitted_on", "in_other_scripts", "doubted", "excused")
+_LISTS_OF_IDS = ("fitted_on", "in_other_scripts", "doubted")
 STARTER_PATH = os.path.join(os.path.dirname(__file__), "starter.model")
 
 
@@ -109,7 +109,6 @@ class Model:
     in_other_scripts: Ids = field(default_factory=_no_ids)  # of the held-out mail
     is_starter: bool = False
     doubted: Ids = field(default_factory=_no_ids)  # the held-out mail whose labels are probably wrong
-    excused: Ids = field(default_factory=_no_ids)  # the ham among it that does not set the threshold
 
     @cached_property
     def id(self) -> str:

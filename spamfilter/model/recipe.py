@@ -44,9 +44,10 @@ SIGN_HALVED_AT = 0.02  # a sign loses half its weight if it misleads about this 
 # Doubting labels.
 LOOSE_C = 1.0  # a model that is fitted this loosely follows the many right labels, and not the few wrong ones
 DOUBTING_ROUNDS = 2
-LEFT_OUT_FROM = 0.1  # how far on the wrong side of 0; less costs honest ham that is hard to tell
+WRONG_SHARE = 0.5  # of the labels at a margin, from which all of them are left out of the fit
+WRONG_SHARE_BESIDE_HARD_SPAM = 0.75  # some honest ham scores above its median, and inflates the estimate
 MOST_DOUBTED = 0.5  # of a class
-EXCUSED_FROM = 0.25  # doubted ham below this margin still counts, so the floor does not sink with the rest
+EXCUSED_FROM = 0.25  # ham below this margin hardly ever sets the threshold
 
 # Thresholds.
 CONFIDENCE = 0.95

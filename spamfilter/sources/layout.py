@@ -94,7 +94,9 @@ def enter(place: Place, name: str, where: str, children: Collection[str] = ()) -
     account = maildir or any(mark in children for mark in _ACCOUNT_MARKS)
     if maildir and not place.in_account:
         place = place._replace(maildir=where)
-    elif place.among_mailboxes and name not in ("cur", "new") and _words(name):  # a year is an archive
+    elif (
+        place.among_mailboxes and name not in ("cur", "new") and _words(name).strip(". ")
+    ):  # a year is an archive
         place = place._replace(guess=where)
     # Maildir++ writes its nesting with dots: .INBOX.Junk
     parts = name.split(".") if maildir else [name]

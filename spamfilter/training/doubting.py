@@ -7,6 +7,7 @@ other way round. Only weak labels are ever doubted, and each basis is counted ap
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,21 +20,38 @@ _Margins = NDArray[np.float64]
 _Mask = NDArray[np.bool_]
 
 
+class _Group(NamedTuple):
+    """The mail of one label and one weak basis. Its margins are turned so that higher is more wrong."""
+
+    is_spam: bool
+    rows: Rows  # the worst first
+    margins: _Margins
+    others: _Margins  # of the mail that wrongly labelled members would be like, sorted
+    halfway: float  # between the medians of the two classes
+    wrong_share: float  # of the labels at a margin, from which all of them are left out of the fit
+
+    @property
+    def odd(self) -> int:
+        return int((self.margins > np.median(self.others)).sum())
+
+    def expected_above(self, margins: _Margins | float) -> _Margins:
+        """How many wrongly labelled members."""
+        return np.asarray(2 * self.odd * (1 - self.others.searchsorted(margins) / len(self.others)))
+
+
 def is_untidy(corpus: Corpus, margins: _Margins) -> bool:
     """One odd message is no pattern, unless there is so little ham that it would set the threshold."""
-    allowed = (min(int((~corpus.is_spam).sum()) // recipe.HAM_PER_OUTLIER, 1), 1)
-    odd = np.zeros(2, int)
-    for is_spam, _, count, _ in _odd_groups(corpus, margins):
-        odd[int(is_spam)] += count
-    return bool((odd > allowed).any())
+    groups = list(_groups(corpus, margins))
+    ham, spam = (sum(each.odd for each in groups if each.is_spam == is_spam) for is_spam in (False, True))
+    return spam > 1 or ham > min(int((~corpus.is_spam).sum()) // recipe.HAM_PER_OUTLIER, 1)
 
 
 def wrongly_labelled(corpus: Corpus, margins: _Margins) -> _Mask:
-    """The mail to leave out of the fit: as many as are estimated, if they lie on the other class's side."""
+    """The mail to leave out of the fit: from the worst on, for as long as most of the labels are wrong."""
     wrong = np.zeros(len(corpus), bool)
-    for is_spam, rows, count, _ in _odd_groups(corpus, margins):
-        worst = rows[: 2 * count]
-        wrong[worst] = (-margins[worst] if is_spam else margins[worst]) > recipe.LEFT_OUT_FROM
+    for group in _groups(corpus, margins):
+        gain = group.expected_above(group.margins) - group.wrong_share * np.arange(1, len(group.rows) + 1)
+        wrong[group.rows[: np.r_[0, gain[group.margins > group.halfway]].argmax()]] = True
     return wrong
 
 
@@ -43,25 +61,29 @@ def excused_ham(corpus: Corpus, margins: _Margins, least: float) -> _Mask:
     Any spam that is left would raise it far, so two standard deviations more than expected are excused.
     """
     excused = np.zeros(len(corpus), bool)
-    for is_spam, rows, count, others in _odd_groups(corpus, margins):
-        expected = 2 * count * np.mean(others > least)
-        worst = rows[: round(expected + 2 * math.sqrt(expected))]
-        excused[worst] = (margins[worst] > least) & (not is_spam)
+    for group in _groups(corpus, margins):
+        if not group.is_spam:
+            expected = float(group.expected_above(least))
+            excused[group.rows[group.margins > least][: round(expected + 2 * math.sqrt(expected))]] = True
     return excused
 
 
-def _odd_groups(corpus: Corpus, margins: _Margins) -> Iterator[tuple[bool, Rows, int, _Margins]]:
-    """For each label and weak basis: its rows, worst first, and how many are past the others' median."""
+def _groups(corpus: Corpus, margins: _Margins) -> Iterator[_Group]:
     bases = np.array([each.basis for each in corpus.examples])
     for is_spam in (False, True):
-        members, wrongness = corpus.is_spam == is_spam, -margins if is_spam else margins
-        if 2 * np.mean(wrongness[members] > np.median(wrongness[~members])) > recipe.MOST_DOUBTED:
+        members, turned = corpus.is_spam == is_spam, -margins if is_spam else margins
+        own, other = float(np.median(turned[members])), float(np.median(turned[~members]))
+        if 2 * np.mean(turned[members] > other) > recipe.MOST_DOUBTED:
             continue  # the classes cannot be told apart, so nothing shows which labels are wrong
+        moved = corpus.is_spam & (bases != Basis.LEFT_ALONE)
         for basis in (Basis.FILED, Basis.LEFT_ALONE):
-            rows, others = np.flatnonzero(members & (bases == basis)), ~members
-            # Spam that a filter let through is like the spam that users had to move, and harder than most.
-            moved = others & (bases != Basis.LEFT_ALONE)
-            if basis is Basis.LEFT_ALONE and not is_spam and moved.sum() >= recipe.MIN_PER_CLASS:
-                others = moved
-            count = int((wrongness[rows] > np.median(wrongness[others])).sum())
-            yield is_spam, rows[np.argsort(-wrongness[rows], kind="stable")], count, margins[others]
+            rows, others, share = np.flatnonzero(members & (bases == basis)), ~members, recipe.WRONG_SHARE
+            if (
+                basis is Basis.LEFT_ALONE
+                and not is_spam
+                and recipe.MIN_PER_CLASS <= moved.sum() < others.sum()
+            ):
+                # Spam that a filter let through is like the spam that users had to move: harder than most.
+                others, share = moved, recipe.WRONG_SHARE_BESIDE_HARD_SPAM
+            rows = rows[np.argsort(-turned[rows], kind="stable")]
+            yield _Group(is_spam, rows, turned[rows], np.sort(turned[others]), (own + other) / 2, share)

@@ -57,12 +57,15 @@ def fit(
     if is_untidy(held := corpus.subset(rows), margins):
         left_out = _probably_mislabelled(corpus, jobs)
         (scorer, neighbours), _, margins = _fit_without(left_out, corpus, settings, folds, jobs, progress)
-    held_out, excused = HeldOut(margins, held.is_spam, held.ids), excuse(held, margins, settings)
-    independent_ham = held.subset(~excused).independent_ham
-    thresholds = choose_thresholds(
-        held_out.without(held.ids[excused]), settings.target, independent_ham, settings.has_svm_scale
+    held_out, is_doubted = (
+        HeldOut(margins, held.is_spam, held.ids),
+        left_out[rows] | excuse(held, margins, settings),
     )
-    missed = np.flatnonzero(held.is_spam & ~left_out[rows] & (margins <= thresholds.spam))[-_MOST_LONE_SPAM:]
+    doubted, independent_ham = held.ids[is_doubted], held.subset(~is_doubted).independent_ham
+    thresholds = choose_thresholds(
+        held_out, settings.target, independent_ham, settings.has_svm_scale, doubted
+    )
+    missed = np.flatnonzero(held.is_spam & ~is_doubted & (margins <= thresholds.spam))[-_MOST_LONE_SPAM:]
     scripts = frozenset().union(
         *(each.scripts for each in corpus.subset(~corpus.is_spam & ~left_out).examples)
     )
@@ -70,7 +73,7 @@ def fit(
         settings,
         scorer,
         thresholds,
-        calibrate(held_out.without(doubted := held.ids[left_out[rows] | excused])),
+        calibrate(held_out.without(doubted)),
         held_out,
         corpus.ids,
         independent_ham,
@@ -79,7 +82,6 @@ def fit(
         scripts,
         held.in_other_scripts(scripts),
         doubted=doubted,
-        excused=held.ids[excused],
     )
 
 
@@ -115,7 +117,7 @@ def _probably_mislabelled(corpus: Corpus, jobs: int | None) -> NDArray[np.bool_]
         margins = np.zeros(len(corpus))
         for turn, found in enumerate(map_in_order(scored, range(FOLDS), jobs)):
             margins[turns == turn] = found
-        left_out = wrongly_labelled(corpus, margins)
+        left_out |= wrongly_labelled(corpus, margins)
     return left_out
 
 

@@ -16,7 +16,7 @@ class Forecast:
 
     def __init__(self, model: Model) -> None:
         (margins, is_spam, ids), target, worth = model.held_out, model.settings.target, model.independent_ham
-        doubted = np.isin(ids, model.excused)
+        doubted = np.isin(ids, model.doubted) & ~is_spam
         flagged = (margins > model.thresholds.spam) & ~np.isin(ids, model.in_other_scripts)
         unsure = (margins > model.thresholds.unsure) & ~flagged
         is_ham = ~is_spam & ~doubted

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spamfilter.errors import TrainingError
 from spamfilter.model import recipe
-from spamfilter.model.model import Calibration, HeldOut, Model, Thresholds
+from spamfilter.model.model import Calibration, HeldOut, Ids, Model, Thresholds
 from spamfilter.model.recipe import CONFIDENCE, MIN_PER_CLASS
 from spamfilter.model.settings import Settings, Target
 from spamfilter.training.corpus import Corpus, margins
@@ -18,11 +18,15 @@ from spamfilter.training.doubting import excused_ham, is_untidy
 Margins = NDArray[np.float64]
 
 
-def choose_thresholds(held_out: HeldOut, target: Target, independent_ham: int, svm_scale: bool) -> Thresholds:
+def choose_thresholds(
+    held_out: HeldOut, target: Target, independent_ham: int, svm_scale: bool, doubted: Ids | None = None
+) -> Thresholds:
     """Spam lies above both an order statistic and a floor. Neither falls as the target tightens."""
-    ham, spam = by_class(held_out.margins, held_out.is_spam)
+    trusted = held_out if doubted is None else held_out.without(doubted)
+    ham, spam = by_class(trusted.margins, trusted.is_spam)
     zero, unit = (0.0, 1.0) if svm_scale else _scale_of(ham, spam)
-    floor = _floor((ham - zero) / unit, len(spam), independent_ham, target.max_ham_loss)
+    highest = ham[-3:] if len(ham) == (~held_out.is_spam).sum() else _estimated_highest(ham)
+    floor = _floor((highest - zero) / unit, len(spam), independent_ham, target.max_ham_loss)
     cut = max(float(ham[-1 - _ham_above(independent_ham, target.max_ham_loss)]), zero + unit * floor)
     if target.min_precision:
         cut = _raise_for_precision(cut, ham, spam, target.min_precision, spam_share(held_out, target))
@@ -34,7 +38,7 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
 
     def by_the_rule(of: Model, target: Target) -> Thresholds:
         return choose_thresholds(
-            of.held_out.without(of.excused), target, of.independent_ham, of.settings.has_svm_scale
+            of.held_out, target, of.independent_ham, of.settings.has_svm_scale, of.doubted
         )
 
     # The starter and earlier releases' models can be more careful than the rule, and then stay so.
@@ -48,7 +52,6 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
             model,
             held_out=held_out,
             doubted=fresh.ids[excused],
-            excused=fresh.ids[excused],
             calibration=calibrate(held_out.without(fresh.ids[excused])),
             independent_ham=fresh.subset(~excused).independent_ham,
             in_other_scripts=fresh.in_other_scripts(model.scripts),
@@ -76,9 +79,18 @@ def _ham_above(ham: int, rate: float) -> int:
     return max(allowed_losses(ham, rate), outliers)
 
 
-def _floor(ham_margins: Margins, spam: int, ham: int, rate: float) -> float:
+def _estimated_highest(ham: Margins) -> Margins:
+    """Where the fourth highest would lie in an exponential tail.
+
+    The true ones are not known: doubting takes away the highest honest ham too, and leaves some spam.
+    """
+    lower, upper = np.quantile(ham, [0.8, 0.95])
+    return np.array([upper + (upper - lower) * math.log(max(0.05 * len(ham) / 4, 1), 4)])
+
+
+def _floor(highest: Margins, spam: int, ham: int, rate: float) -> float:
     """On the linear SVM's scale. recipe.py gives the reason for each term."""
-    highest_ham = float(ham_margins[-3:].clip(*recipe.FLOOR_FOLLOWS_HAM).mean())
+    highest_ham = float(highest.clip(*recipe.FLOOR_FOLLOWS_HAM).mean())
     lopsided = math.log(max(spam / ham, 1)) * min(math.sqrt(recipe.HAM_TO_REJECT / ham), 1)
     floor = (
         (recipe.FLOOR + highest_ham) / 2

@@ -10,12 +10,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from spamfilter.errors import SourceError
+from spamfilter.errors import SourceError, TrainingError
 from spamfilter.home import schema
+from spamfilter.home.history import catch_up
 from spamfilter.home.schema import notes
 from spamfilter.imap import account as imap
 from spamfilter.imap import mailbox, training
 from spamfilter.labels import Label
+from spamfilter.mail.identity import id_of
 from tests.dovecot import Dovecot
 from tests.homes import Admin, Scoring, database
 from tests.imap_proxy import HANG_UP, interfering
@@ -130,26 +132,40 @@ def test_an_unmarked_junk_folder_is_found_by_its_name():
                 junk_among(*names)
 
 
-def test_mail_left_read_is_ham_unless_it_may_be_spam(user, monkeypatch):
-    kept, let_through, stamped, spam, reported, marked_unread = (
+def test_mail_that_lies_read_is_ham_only_once_the_user_has_corrected_something(user, monkeypatch):
+    kept, let_through, spam, reported, marked_unread = (
         user.receive(letter(*kind), flags=READ)
-        for kind in (["ham"], ["ham", "ham"], ["ham", "spam"], ["spam"], ["ham"], ["ham"])
+        for kind in (["ham"], ["ham", "ham"], ["spam"], ["ham"], ["ham"])
     )
-    unread = user.receive(letter("ham"))
+    unread, sorted_out = user.receive(letter("ham")), user.receive(letter("spam"))
     run(user)
-    Admin().learn(reported, Label.SPAM, user=user.name)
     user.act(marked_unread, "INBOX", "remove_flags", READ)
-    days_later(monkeypatch, training, 6.9)
-    assert run(user) == ""
-    days_later(monkeypatch, training, 7.1)
-    assert "Read as ham: 2 in INBOX" in run(user)
-    assert labels(kept, let_through, reported) == [Label.HAM, Label.HAM, Label.SPAM]
-    assert labels(stamped, spam, marked_unread, unread) == [None] * 4
-    assert run(user) == ""
+    later = time.time() + 8 * 86400
+    monkeypatch.setattr(time, "time", lambda: later)
+    run(user)
+    catch_up(database())
+    assert labels(kept, let_through, sorted_out) == [None] * 3
+    user.move(reported, "INBOX", "Junk")
+    run(user)
+    catch_up(database())
+    assert labels(kept, let_through, sorted_out, reported) == [Label.HAM, Label.HAM, Label.SPAM, Label.SPAM]
+    assert labels(spam, marked_unread, unread) == [None] * 3
+    assert kept not in {mail.raw for mail in Admin().mail()}
+
+
+def test_flags_say_how_firm_a_label_is(dovecot):
+    user, marks = User(dovecot), ([r"\Answered"], [r"\Flagged"], READ, [])
+    raws = [user.receive(letter("ham"), flags=flags) for flags in marks]
+    raws += [user.receive(top + letter("spam"), "Junk", READ) for top in (b"", b"X-Spam-Flag: YES\r\n")]
+    with pytest.raises(TrainingError, match="too little"):
+        run(user)
+    bases = [Admin().in_force().learned[id_of(raw)].basis for raw in raws]
+    assert bases == ["answered", "answered", "filed", "left alone", "filed", "left alone"]
 
 
 def test_no_read_days_means_never(user, monkeypatch):
     user.receive(letter("ham"), flags=READ)
     run(user)
     days_later(monkeypatch, training, 4000)
-    assert run(user, read_days=0) == ""
+    run(user, read_days=0)
+    assert not database().read(lambda connection: connection.execute(schema.pending.select()).all())

@@ -1,6 +1,7 @@
 """Training into a home, the check on a new model, refits and rollback."""
 
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,8 +13,11 @@ from spamfilter.labels import Label
 from spamfilter.mail.parse import parse
 from spamfilter.model import example
 from spamfilter.model.vectorise import FeatureOptions
+from spamfilter.sources.item import Mail
 from spamfilter.training.corpus import collect
+from spamfilter.training.fit import fit
 from spamfilter.training.vetting import ModelRefused
+from tests.conftest import SAMPLES
 from tests.homes import Admin, Scoring, copy_trained, database, mails, message, swapped, train, words
 from tests.running import wait_for
 
@@ -142,9 +146,36 @@ def test_a_rollback_during_a_refit_wins(admin, monkeypatch):
     assert "dropped" in refit(database()) and Scoring().model.is_starter
 
 
-def test_a_handful_of_corrections_does_not_replace_the_starter():
-    Admin().learn_many(mails(40, 40))
-    assert "299 ham" in refit(database()) and Scoring().model.is_starter
+@pytest.mark.parametrize(("ham", "spam", "lack"), [(15, 40, "5 more ham"), (25, 260, "62 more ham")])
+def test_status_train_and_a_refit_agree_on_what_is_lacking(ham, spam, lack, cli):
+    Admin().learn_many(mails(ham, spam))
+    assert all(lack in said for said in (refit(database()), cli("status").out, cli("train", code=2).err))
+    Admin().learn_many(mails(90))
+    assert refit(database()).startswith("refitted")
+
+
+def test_a_few_corrections_do_not_replace_a_model_from_elsewhere(home, tmp_path):
+    home.mkdir()
+    train(tmp_path / "other", mails(200, 100)).model.save(home / "active.model")
+    Admin().learn_many(mails(30, 30, start=500))
+    assert "rests on 200 ham" in refit(database())
+
+
+def test_a_model_that_catches_less_than_the_starter_needs_force_and_the_mail_is_kept(home, monkeypatch):
+    def too_careful(*arguments):
+        model = fit(*arguments)
+        return replace(model, thresholds=model.thresholds._replace(spam=9.0))
+
+    pitch = (SAMPLES / "spam" / "phishing-display-name-domain.eml").read_bytes()
+    batch = [
+        *mails(30),
+        *(Mail("", pitch.replace(b"Subject:", b"Subject: %d" % n), Label.SPAM) for n in range(30)),
+    ]
+    monkeypatch.setattr(retraining, "fit", too_careful)
+    with pytest.raises(TrainingError, match="catches 100% of this spam, and the new one only 0%"):
+        train(home, batch)
+    assert Scoring().model.is_starter and Admin().counts() == (30, 30)
+    assert train(home, force=True).model.id == Scoring().model.id
 
 
 def test_poisoned_corrections_do_not_reach_the_model(admin):

@@ -108,7 +108,7 @@ def test_after_a_rollback_to_the_starter_there_is_one_count_of_the_mail(home, cl
     admin = Admin(copy_trained(home))
     admin.rollback("starter")
     admin.learn(RECEIPTS[0].raw, Label.SPAM)
-    assert "the home has 0 and 1" in refit(database())
+    assert "0 ham and 1 spam" in refit(database())
     said = cli("status").out
     assert (
         "0 ham, 1 spam to fit on; 120 more set aside" in said and "`spamfilter train` takes it back" in said

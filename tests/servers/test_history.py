@@ -128,8 +128,18 @@ def test_verdicts_expire(monkeypatch):
     for days, left in ((13, 1), (15, 0)):
         recorded()
         monkeypatch.setattr(time, "time", lambda days=days: now + days * 86400)
-        history.expire_history(database())
+        history.catch_up(database())
         assert len(recorded()) == left
+
+
+def test_under_another_wsgi_server_the_history_expires_by_that_servers_setting(monkeypatch, cli):
+    now = time.time()
+    for age in (100, 30, 0):
+        monkeypatch.setattr(time, "time", lambda age=age: now - age * 86400)
+        client_of(history_days=60).post("/v1/score", data=SPAM)
+    assert len(recorded()) == 2
+    cli("maintain")  # which is not told the setting
+    assert len(recorded()) == 2
 
 
 def test_mail_flows_when_the_history_cannot_be_written_and_health_says_so(home):

@@ -133,7 +133,8 @@ def test_a_target_is_previewed_and_then_applied(visit, trained_home):
 def test_the_starter_leads_to_a_model_of_ones_own(visit, home, cli):
     Admin().learn_many(mails(ham=25, spam=5))
     page = visit()
-    assert "0 ham and 15 spam are lacking" in page.text("#first-steps") and not page.count("#refusal")
+    assert "add 15 more spam" in page.text("#first-steps") and not page.count("#refusal")
+    assert page.text("#summary").startswith("The starter is scoring")
     Admin().learn_many(mails(spam=20, start=5))
     page.after(page.browser.refresh)
     cli(*page.text("#first-steps code").split()[1:])
