@@ -29,6 +29,7 @@ MISHAPS = {
     "stop": "a third of the correcting users stop after a week",
     "inbox": "after a week, one moves their whole inbox to Junk",
     "catch-all": "one gets a third of all the spam, and reports one in twenty",
+    "fussy": "one reports a fifth of their ham",
     "rescue": "every week, one rescues a spam",
 }
 
@@ -58,6 +59,8 @@ class Site:
         is_junked = decision.verdict is Verdict.SPAM
         if is_junked != (label is Label.SPAM) and self.chance.random() < diligence:
             self.teach([raw], label, number)
+        elif number == 0 and self.mishap == "fussy" and not is_junked and self.chance.random() < 0.2:
+            self.teach([raw], Label.SPAM, number)
         elif number == 0 and not is_junked:
             self.first_inbox.append(raw)
         elif number == 0 and self.mishap == "rescue" and self.rescued_in < day // 7:

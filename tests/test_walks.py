@@ -96,6 +96,8 @@ def test_my_mailbox(walk, tmp_path):
 def test_server(walk, tmp_path):
     require("curl", "openssl")
     (tmp_path / "usr/local/bin").mkdir(parents=True)
+    for label, folder in (("ham", ""), ("spam", ".Junk")):
+        shutil.copytree(SAMPLES / label, tmp_path / "var/vmail/ann@example.org" / folder / "cur")
     output, model = walk("server.md"), Scoring(tmp_path / "var/lib/spamfilter").model
     assert not model.is_starter and f'"model":"{model.id}"' in output
 

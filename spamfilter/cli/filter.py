@@ -58,7 +58,7 @@ def _score(raw: bytes, users: tuple[str, ...], flags: dict[str, str | None]) -> 
     except Exception as error:
         _complain(f"passed on unscanned: {error if isinstance(error, SpamFilterError) else repr(error)}")
         return None
-    if users and active.config.uses_home and active.home.is_writable:
+    if users and (active.corrections or active.correspondents) and active.home.is_writable:
         try:
             from spamfilter.filter import journal
 

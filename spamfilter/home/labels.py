@@ -95,7 +95,7 @@ def in_force(connection: sa.Connection) -> InForce:
     forgeries = {each for each in stated if each.is_spam and each.fingerprint["origin"] == Origin.FORGED}
     usable = [each for each in stated if each not in forgeries]
     by_users = careful([each for each in usable if each.user not in trusted])
-    watched = set(connection.scalars(_from_traffic(labels.c.user).distinct()))
+    watched = set(connection.scalars(_joined(labels.c.user).where(has_no_text).distinct()))
     admitted = _fair_share(by_users, known, watched)
     admitted |= {each: Basis.STATED for user in trusted for each in usable if each.user == user}
     for each in (*by_users, *forgeries):  # a verdict that somebody corrected was not left alone
@@ -167,7 +167,7 @@ def _grouped(made: list[Correction], key: Callable[[Correction], object]) -> Ite
 
 def owner(connection: sa.Connection) -> str:
     """The user whose mailbox gave most of the mail, if nobody else's gave any. The home is then their own."""
-    query = sa.select(labels.c.user, sa.func.count()).filter_by(basis=Basis.FILED).group_by(labels.c.user)
+    query = _joined(labels.c.user, sa.func.count()).where(~_is_stated, ~has_no_text).group_by(labels.c.user)
     counts: dict[str, int] = dict(connection.execute(query).all())
     user, *others = counts.keys() - {SITE} or [SITE]
     return SITE if others or counts.get(user, 0) <= counts.get(SITE, 0) else user
@@ -175,11 +175,11 @@ def owner(connection: sa.Connection) -> str:
 
 def without_text(connection: sa.Connection) -> set[int]:
     """The messages that were learned from traffic."""
-    return set(connection.scalars(_from_traffic(labels.c.message)))
+    return set(connection.scalars(_joined(labels.c.message).where(has_no_text)))
 
 
-def _from_traffic(column: sa.Column[Any]) -> sa.Select[Any]:
-    return sa.select(column).join(messages, messages.c.id == labels.c.message).where(has_no_text)
+def _joined(*columns: Any) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(*columns).join_from(labels, messages, messages.c.id == labels.c.message)
 
 
 def claim_imap_mail(connection: sa.Connection, user: str) -> bool:

@@ -224,10 +224,10 @@ class _Attempt:
         model = fit(corpus, settings, jobs, progress)
         if baseline and not self._force:
             # Doubted mail is no sign of swapped folders unless it has only now been given.
-            settled = np.setdiff1d(
-                model.doubted, np.fromiter(self._batch.labels if self._batch else (), np.uint64)
+            given = np.fromiter(self._batch.labels if self._batch else (), np.uint64)
+            vetting.check_model(
+                self.active, baseline, model, corpus, stated, np.setdiff1d(model.doubted, given)
             )
-            vetting.check_model(self.active, baseline, model, corpus, stated, settled)
         is_asked_for = self._force or settings != self.settings
         if not is_asked_for and (why := vetting.lower_catch(self.active, baseline, model, corpus)):
             self._keep_only_the_mail(corpus, str(vetting.ModelRefused(why)))
@@ -242,10 +242,8 @@ class _Attempt:
         with self._database.writing() as connection:
             now, then = read_state(connection), self.state
             # A rollback or new thresholds outrank a refit that nobody asked for.
-            if reason == models.REFIT and (now.active, now.settled_revision) != (
-                then.active,
-                then.settled_revision,
-            ):
+            is_overtaken = (now.active, now.settled_revision) != (then.active, then.settled_revision)
+            if reason == models.REFIT and is_overtaken:
                 return False
             self._store_batch(connection, corpus)
             models.activate(connection, model, reason, model.held_out)

@@ -172,6 +172,7 @@ def _add(connection: Connection, mail: Mail, correction: Correction) -> bool:
 
 def _forget(connection: Connection, mail: Mail, user: str) -> bool:
     """A user withdraws only their own corrections."""
+    connection.execute(schema.pending.delete().filter_by(message=mail.id))
     columns = schema.labels.c
     theirs = (columns.user == user, columns.id.is_not(None)) if user else ()
     if not labels.remove(connection, columns.message == mail.id, *theirs):

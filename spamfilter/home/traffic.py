@@ -7,7 +7,7 @@ alone, made the catch swing and sink.
 import base64
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -23,19 +23,19 @@ from spamfilter.model.vectorise import FeatureOptions
 from spamfilter.sources.item import Mail
 from spamfilter.users import key_of
 
-SOURCE = "traffic"
+_SOURCE = "traffic"
 _WAITING = sa.select(*(column for column in pending.c if column is not pending.c.vector))
 
 
 def add_pending(connection: sa.Connection, noted: list[dict[str, Any]]) -> None:
-    """When there is no room the newest are dropped, so that the others can ripen."""
-    if noted:
-        room = (
-            recipe.MOST_PENDING
-            - connection.execute(sa.select(sa.func.count(pending.c.position))).scalar_one()
-        )
-        if rows := [each | {"vector": base64.b64decode(each["vector"])} for each in noted[: max(room, 0)]]:
-            connection.execute(pending.insert(), rows)
+    """When there is no room, the verdicts go that have waited longest for a sign that they were seen."""
+    if not noted:
+        return
+    connection.execute(pending.insert(), [row | {"vector": base64.b64decode(row["vector"])} for row in noted])
+    if connection.execute(sa.select(sa.func.count()).select_from(pending)).scalar_one() > recipe.MOST_PENDING:
+        ranked = sa.select(pending.c.position).order_by(pending.c.basis.is_(None), pending.c.position.desc())
+        surplus = ranked.offset(recipe.MOST_PENDING * 9 // 10).correlate(None)
+        connection.execute(pending.delete().where(pending.c.position.in_(surplus)))
 
 
 def note_answers(connection: sa.Connection, user: str, message_keys: Sequence[int]) -> None:
@@ -47,25 +47,15 @@ def note_answers(connection: sa.Connection, user: str, message_keys: Sequence[in
 def settle(connection: sa.Connection) -> None:
     """Whole days at a time, so that traffic causes at most one refit a day."""
     _note_who_looked(connection)
-    is_ripe = pending.c.basis.is_not(None) & (
-        pending.c.time < (time.time() // DAY - recipe.SETTLE_DAYS) * DAY
-    )
-    rows = connection.execute(
-        pending.select().where(is_ripe, pending.c.message.not_in(sa.select(messages.c.id)))
-    )
-    mails = {
-        row.message: Mail(
-            SOURCE,
-            b"",
-            Label.of(row.verdict == Verdict.SPAM),
-            row.message,
-            row.vector,
-            Basis(row.basis),
-            row.user,
-        )
-        for row in rows
-    }
-    learn(connection, mails.values())
+    ripe_before, mails = (time.time() // DAY - recipe.SETTLE_DAYS) * DAY, {}
+    is_ripe = pending.c.basis.is_not(None) & (pending.c.time < ripe_before)
+    is_new = pending.c.message.not_in(sa.select(messages.c.id))
+    for row in connection.execute(pending.select().where(is_ripe, is_new)):
+        label = Label.of(row.verdict == Verdict.SPAM)
+        mails[row.message] = Mail(_SOURCE, b"", label, row.message, row.vector, Basis(row.basis), row.user)
+    if mails:
+        labels.add_mail(connection, mails.values())
+        set_state(connection, settled_revision=-1)  # a refit is due
     connection.execute(pending.delete().where(is_ripe))
 
 
@@ -95,24 +85,16 @@ def _were_seen(newest_first: list[Any], corrected_at: list[float]) -> Iterator[t
             yield row.position, min(room, unsure) >= 0
 
 
-def learn(connection: sa.Connection, hashed: Iterable[Mail]) -> None:
-    """Keep these labels, and make a refit due."""
-    if mails := list(hashed):
-        labels.add_mail(connection, mails)
-        set_state(connection, settled_revision=-1)
-
-
 def expire(connection: sa.Connection, days: int, features: FeatureOptions) -> None:
     """What is too old or too much goes, and so do hashes that a fit with these features cannot use."""
     oldest = time.time() - min(days, recipe.PENDING_DAYS) * DAY
     connection.execute(pending.delete().where((pending.c.time < oldest) | _is_stale(pending, features)))
     columns, hashed_only = schema.labels.c, sa.select(messages.c.id).where(labels.has_no_text)
+    is_hashed_only = columns.message.in_(hashed_only)
     labels.remove(connection, columns.message.in_(hashed_only.where(_is_stale(messages, features))))
-    labels.remove(connection, columns.message.in_(hashed_only), columns.time < time.time() - days * DAY)
+    labels.remove(connection, is_hashed_only, columns.time < time.time() - days * DAY)
     for is_spam in (False, True):
-        members = sa.select(columns.position).where(
-            columns.message.in_(hashed_only), columns.is_spam == is_spam
-        )
+        members = sa.select(columns.position).filter_by(is_spam=is_spam).where(is_hashed_only)
         surplus = members.order_by(columns.position.desc()).offset(recipe.MOST_SETTLED).correlate(None)
         labels.remove(connection, columns.position.in_(surplus))
 
@@ -121,7 +103,7 @@ def erase(connection: sa.Connection, user: str) -> set[int]:
     """Forget pending verdicts on mail to or from this user. Gives the settled mail that they wrote."""
 
     def written(query: sa.Select[Any, Any]) -> set[int]:
-        mails = [Mail(SOURCE, b"", None, key, vector) for key, vector in connection.execute(query)]
+        mails = [Mail(_SOURCE, b"", None, key, vector) for key, vector in connection.execute(query)]
         return {each.id for each in examples_of(mails) if each.sender == key_of(user)}
 
     connection.execute(pending.delete().filter_by(user=user))

@@ -64,8 +64,8 @@ class Trainer:
             *(_JUDGED if config.imap_learn_own_verdicts else ()),
             *([Stage.REFUSED] if config.imap_force else ()),
         }
-        for box, listing in self._mailbox.listings.items():
-            newest = list(listing.uids)[-config.imap_limit :]
+        for box in self._mailbox.listings:
+            newest = self._newest(box)
             vouched = self._mailbox.matching(box, newest, *_ACTED_ON) if box is Box.INBOX else set()
             seen, skipped = self._mailbox.matching(box, newest, "SEEN"), []
             for key, mail in self._mailbox.read(
@@ -84,12 +84,15 @@ class Trainer:
             if skipped:
                 self._mailbox.report(f"Skipped as this filter's own verdicts: {len(skipped):,} in {name}.")
 
+    def _newest(self, box: Box) -> list[str]:
+        return list(self._mailbox.listings[box].uids)[-self._config.imap_limit :]
+
     def _note_what_stands(self) -> None:
         """Mail that has long lain read in the inbox, or in Junk by our verdict, becomes pending."""
         mailbox, wait, user = self._mailbox, self._config.imap_read_days * DAY, self._memory.user
         if not (wait and self._config.traffic_days) or self._config.imap_dry_run:
             return
-        lying = {box: mailbox.at(box, listing.uids, _JUDGED) for box, listing in mailbox.listings.items()}
+        lying = {box: mailbox.at(box, self._newest(box), _JUDGED) for box in mailbox.listings}
         lying[Box.INBOX] = mailbox.matching(Box.INBOX, lying[Box.INBOX], "SEEN")
         since = self._memory.read_since(lying[Box.INBOX] | lying[Box.JUNK])
         self._active.refresh()

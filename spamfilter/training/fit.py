@@ -57,18 +57,15 @@ def fit(
     if is_untidy(held := corpus.subset(rows), margins):
         left_out = _probably_mislabelled(corpus, jobs)
         (scorer, neighbours), _, margins = _fit_without(left_out, corpus, settings, folds, jobs, progress)
-    held_out, is_doubted = (
-        HeldOut(margins, held.is_spam, held.ids),
-        left_out[rows] | excuse(held, margins, settings),
-    )
+    held_out = HeldOut(margins, held.is_spam, held.ids)
+    is_doubted = left_out[rows] | excuse(held, margins, settings)
     doubted, independent_ham = held.ids[is_doubted], held.subset(~is_doubted).independent_ham
     thresholds = choose_thresholds(
         held_out, settings.target, independent_ham, settings.has_svm_scale, doubted
     )
     missed = np.flatnonzero(held.is_spam & ~is_doubted & (margins <= thresholds.spam))[-_MOST_LONE_SPAM:]
-    scripts = frozenset().union(
-        *(each.scripts for each in corpus.subset(~corpus.is_spam & ~left_out).examples)
-    )
+    ham = corpus.subset(~corpus.is_spam & ~left_out)
+    scripts = frozenset().union(*(each.scripts for each in ham.examples))
     return Model(
         settings,
         scorer,

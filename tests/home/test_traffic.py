@@ -137,7 +137,7 @@ def test_what_is_kept_is_bounded(wait, monkeypatch):
     deliver(new("ham", 12), ANN)
     report(ANN, "second")
     wait(0)
-    assert waiting() == 8
+    assert waiting() == 7
     wait(4)
     assert Admin().counts()[0] == 65
 

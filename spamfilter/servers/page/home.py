@@ -130,8 +130,8 @@ def suspects(connection: Connection, model: Model) -> dict[str, Any]:
                 parse(stored.raw),
                 labels.label_of(connection, stored.id) or Label.of(held_out.is_spam[row]),
             )
-            is_settled = label != Label.of(held_out.is_spam[row]) or row in doubted
-            made = labels.corrections(connection, SITE, stored.id) if is_settled else []
+            is_relabelled = label != Label.of(held_out.is_spam[row])
+            made = labels.corrections(connection, SITE, stored.id) if is_relabelled or row in doubted else []
             listed.append(
                 {
                     "id": stored.id,
@@ -140,6 +140,7 @@ def suspects(connection: Connection, model: Model) -> dict[str, Any]:
                     "subject": message.subject[:_LINE_CHARACTERS],
                     "excerpt": tidy(message.text, _EXCERPT_CHARACTERS),
                     "label": label,
+                    "is_relabelled": is_relabelled,
                     "correction": made[-1].id if made else None,
                     "probability": model.calibration.probability(float(held_out.margins[row])),
                     "holds_threshold_up": row in holding,
