@@ -31,8 +31,9 @@ def write(database: Database, file: IO[bytes], config: str) -> None:
         print(json.dumps({"schema": schema.REVISION, "config": config}), file=lines)
         for table in schema.metadata.sorted_tables:
             columns: list[Any] = [column for column in table.c if column.name != _LEFT_OUT.get(table.name)]
-            if table is schema.messages:  # the next fit makes the vectors again, if there is a text
-                columns[-1] = sa.case((labels.has_no_text, table.c.vector)).label("vector")
+            if table is schema.messages:  # the next fit makes the other vectors again
+                is_needed = table.c.id.in_(sa.select(schema.labels.c.message).where(labels.is_from_traffic))
+                columns[-1] = sa.case((is_needed, table.c.vector)).label("vector")
             query = sa.select(*columns).order_by(*table.primary_key)
             for row in connection.execute(
                 query.execution_options(yield_per=_ROWS_AT_ONCE.get(table.name, 200))

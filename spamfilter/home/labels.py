@@ -7,7 +7,7 @@ import itertools
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -25,6 +25,8 @@ from spamfilter.users import SITE
 _PAGE_ROWS = 200
 _SET_ASIDE = "set aside"  # the scope of those notes
 _is_stated = labels.c.basis == Basis.STATED
+TRAFFIC = "traffic"  # the `via` of such a label, and the source of its message
+is_from_traffic = labels.c.via == TRAFFIC
 has_no_text = sa.func.length(messages.c.raw) == 0
 _MAIL = sa.select(messages.c.source, messages.c.raw, messages.c.id, messages.c.vector)
 
@@ -95,7 +97,7 @@ def in_force(connection: sa.Connection) -> InForce:
     forgeries = {each for each in stated if each.is_spam and each.fingerprint["origin"] == Origin.FORGED}
     usable = [each for each in stated if each not in forgeries]
     by_users = careful([each for each in usable if each.user not in trusted])
-    watched = set(connection.scalars(_joined(labels.c.user).where(has_no_text).distinct()))
+    watched = set(connection.scalars(sa.select(labels.c.user).where(is_from_traffic).distinct()))
     admitted = _fair_share(by_users, known, watched)
     admitted |= {each: Basis.STATED for user in trusted for each in usable if each.user == user}
     for each in (*by_users, *forgeries):  # a verdict that somebody corrected was not left alone
@@ -167,19 +169,14 @@ def _grouped(made: list[Correction], key: Callable[[Correction], object]) -> Ite
 
 def owner(connection: sa.Connection) -> str:
     """The user whose mailbox gave most of the mail, if nobody else's gave any. The home is then their own."""
-    query = _joined(labels.c.user, sa.func.count()).where(~_is_stated, ~has_no_text).group_by(labels.c.user)
+    query = sa.select(labels.c.user, sa.func.count()).filter_by(via=None).group_by(labels.c.user)
     counts: dict[str, int] = dict(connection.execute(query).all())
     user, *others = counts.keys() - {SITE} or [SITE]
     return SITE if others or counts.get(user, 0) <= counts.get(SITE, 0) else user
 
 
 def without_text(connection: sa.Connection) -> set[int]:
-    """The messages that were learned from traffic."""
-    return set(connection.scalars(_joined(labels.c.message).where(has_no_text)))
-
-
-def _joined(*columns: Any) -> sa.Select[*tuple[Any, ...]]:
-    return sa.select(*columns).join_from(labels, messages, messages.c.id == labels.c.message)
+    return set(connection.scalars(sa.select(messages.c.id).where(has_no_text)))
 
 
 def claim_imap_mail(connection: sa.Connection, user: str) -> bool:
@@ -233,6 +230,7 @@ def add_mail(connection: sa.Connection, mails: Iterable[Mail]) -> None:
                     "is_spam": mail.label is Label.SPAM,
                     "user": mail.user,
                     "basis": mail.basis,
+                    "via": None if mail.raw else TRAFFIC,
                 }
                 for mail in new
             ]
@@ -242,10 +240,14 @@ def add_mail(connection: sa.Connection, mails: Iterable[Mail]) -> None:
 def remove(connection: sa.Connection, *which: sa.ColumnElement[bool]) -> list[int]:
     """Delete these labels, and the messages that are left without any. Gives the message of each label."""
     ids = list(connection.scalars(labels.delete().where(*which).returning(labels.c.message)))
-    if ids:
-        is_orphan = ~sa.exists().where(labels.c.message == messages.c.id)
-        orphans = messages.delete().where(messages.c.id == sa.bindparam("key"), is_orphan)
-        connection.execute(orphans, [{"key": id} for id in set(ids)])
+    if keys := [{"key": id} for id in set(ids)]:
+        is_named, is_labelled = messages.c.id == sa.bindparam("key"), labels.c.message == messages.c.id
+        connection.execute(messages.delete().where(is_named, ~sa.exists().where(is_labelled)), keys)
+        # The text came with a correction, and goes with it.
+        needs_text = sa.exists().where(is_labelled, labels.c.via.is_distinct_from(TRAFFIC))
+        connection.execute(
+            messages.update().where(is_named, ~needs_text).values(raw=b"", source=TRAFFIC), keys
+        )
     return ids
 
 
@@ -303,11 +305,12 @@ def _keep_mail(connection: sa.Connection, mails: list[Mail]) -> None:
     """A message that was known only by its hashes gets its text."""
     query = sa.select(messages.c.id, has_no_text).where(messages.c.id.in_(mail.id for mail in mails))
     lacks_text: dict[int, bool] = dict(connection.execute(query).all())
-    rows = [
-        {"id": mail.id, "source": storable(mail.source), "raw": mail.raw, "vector": mail.vector}
-        for mail in mails
-        if mail.id not in lacks_text or (mail.raw and lacks_text[mail.id])
-    ]
+    rows = []
+    for mail in mails:
+        text = {"source": storable(mail.source), "raw": mail.raw}
+        if mail.id not in lacks_text:
+            rows.append(text | {"id": mail.id, "vector": mail.vector})
+        elif mail.raw and lacks_text[mail.id]:
+            connection.execute(messages.update().filter_by(id=mail.id), text)
     if rows:
-        connection.execute(messages.delete().where(messages.c.id.in_(row["id"] for row in rows)))
         connection.execute(messages.insert(), rows)

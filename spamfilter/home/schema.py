@@ -58,9 +58,9 @@ labels = sa.Table(
     sa.Column("user", sa.Text, nullable=False),  # empty for the site
     sa.Column("basis", sa.Text, nullable=False),  # how it is known
     sa.Column("time", sa.Double, nullable=False),  # 0 if it is from before times were kept
+    sa.Column("via", sa.Text),  # how a correction came, or "traffic"; null for mail from folders
     # The rest are for corrections only.
     sa.Column("id", sa.BigInteger),  # the revision at which it was made
-    sa.Column("via", sa.Text),
     sa.Column("was", sa.Text),  # the model's verdict then
     sa.Column("record", sa.LargeBinary),  # as in the corrections file
     sa.Index("labels_by_message", "message"),

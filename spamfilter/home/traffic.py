@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from spamfilter.config import DAY
 from spamfilter.home import labels, schema
 from spamfilter.home.database import set_state
+from spamfilter.home.labels import TRAFFIC, is_from_traffic
 from spamfilter.home.schema import messages, pending
 from spamfilter.labels import Basis, Label, Verdict
 from spamfilter.model import recipe
@@ -23,7 +24,6 @@ from spamfilter.model.vectorise import FeatureOptions
 from spamfilter.sources.item import Mail
 from spamfilter.users import key_of
 
-_SOURCE = "traffic"
 _WAITING = sa.select(*(column for column in pending.c if column is not pending.c.vector))
 
 
@@ -52,7 +52,7 @@ def settle(connection: sa.Connection) -> None:
     is_new = pending.c.message.not_in(sa.select(messages.c.id))
     for row in connection.execute(pending.select().where(is_ripe, is_new)):
         label = Label.of(row.verdict == Verdict.SPAM)
-        mails[row.message] = Mail(_SOURCE, b"", label, row.message, row.vector, Basis(row.basis), row.user)
+        mails[row.message] = Mail(TRAFFIC, b"", label, row.message, row.vector, Basis(row.basis), row.user)
     if mails:
         labels.add_mail(connection, mails.values())
         set_state(connection, settled_revision=-1)  # a refit is due
@@ -90,11 +90,10 @@ def expire(connection: sa.Connection, days: int, features: FeatureOptions) -> No
     oldest = time.time() - min(days, recipe.PENDING_DAYS) * DAY
     connection.execute(pending.delete().where((pending.c.time < oldest) | _is_stale(pending, features)))
     columns, hashed_only = schema.labels.c, sa.select(messages.c.id).where(labels.has_no_text)
-    is_hashed_only = columns.message.in_(hashed_only)
     labels.remove(connection, columns.message.in_(hashed_only.where(_is_stale(messages, features))))
-    labels.remove(connection, is_hashed_only, columns.time < time.time() - days * DAY)
+    labels.remove(connection, is_from_traffic, columns.time < time.time() - days * DAY)
     for is_spam in (False, True):
-        members = sa.select(columns.position).filter_by(is_spam=is_spam).where(is_hashed_only)
+        members = sa.select(columns.position).filter_by(is_spam=is_spam).where(is_from_traffic)
         surplus = members.order_by(columns.position.desc()).offset(recipe.MOST_SETTLED).correlate(None)
         labels.remove(connection, columns.position.in_(surplus))
 
@@ -103,7 +102,7 @@ def erase(connection: sa.Connection, user: str) -> set[int]:
     """Forget pending verdicts on mail to or from this user. Gives the settled mail that they wrote."""
 
     def written(query: sa.Select[Any, Any]) -> set[int]:
-        mails = [Mail(_SOURCE, b"", None, key, vector) for key, vector in connection.execute(query)]
+        mails = [Mail(TRAFFIC, b"", None, key, vector) for key, vector in connection.execute(query)]
         return {each.id for each in examples_of(mails) if each.sender == key_of(user)}
 
     connection.execute(pending.delete().filter_by(user=user))

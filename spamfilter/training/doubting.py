@@ -55,7 +55,7 @@ def wrongly_labelled(corpus: Corpus, margins: _Margins) -> _Mask:
     return wrong
 
 
-def excused_ham(corpus: Corpus, margins: _Margins, least: float) -> _Mask:
+def excused_ham(corpus: Corpus, margins: _Margins, least: float, left_out: _Mask) -> _Mask:
     """The ham above the margin `least` that must not set the threshold.
 
     Any spam that is left would raise it far, so two standard deviations more than expected are excused.
@@ -63,8 +63,9 @@ def excused_ham(corpus: Corpus, margins: _Margins, least: float) -> _Mask:
     excused = np.zeros(len(corpus), bool)
     for group in _groups(corpus, margins):
         if not group.is_spam:
-            expected = float(group.expected_above(least))
-            excused[group.rows[group.margins > least][: round(expected + 2 * math.sqrt(expected))]] = True
+            above = group.rows[group.margins > least]
+            expected = max(float(group.expected_above(least)), left_out[above].sum())
+            excused[above[: round(expected + 2 * math.sqrt(expected))]] = True
     return excused
 
 

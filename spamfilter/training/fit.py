@@ -22,7 +22,7 @@ from spamfilter.training.classifiers import CLASSIFIERS, make_estimator
 from spamfilter.training.corpus import Corpus, Progress, Rows, background_mail, collect, margins_of
 from spamfilter.training.doubting import is_untidy, wrongly_labelled
 from spamfilter.training.matrix import Columns, choose_columns, sign_weights, to_matrix, to_scorer
-from spamfilter.training.threshold import Margins, calibrate, choose_thresholds, excuse, require_enough
+from spamfilter.training.threshold import Margins, calibrate, choose_thresholds, doubt, require_enough
 
 # The features of about 12,000 messages. The solver keeps 28 bytes for each, in every process.
 MAX_FITTED_FEATURES = 18_000_000
@@ -58,7 +58,7 @@ def fit(
         left_out = _probably_mislabelled(corpus, jobs)
         (scorer, neighbours), _, margins = _fit_without(left_out, corpus, settings, folds, jobs, progress)
     held_out = HeldOut(margins, held.is_spam, held.ids)
-    is_doubted = left_out[rows] | excuse(held, margins, settings)
+    is_doubted = doubt(held, margins, settings, left_out[rows])
     doubted, independent_ham = held.ids[is_doubted], held.subset(~is_doubted).independent_ham
     thresholds = choose_thresholds(
         held_out, settings.target, independent_ham, settings.has_svm_scale, doubted

@@ -16,6 +16,7 @@ from spamfilter.training.corpus import Corpus, margins
 from spamfilter.training.doubting import excused_ham, is_untidy
 
 Margins = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 def choose_thresholds(
@@ -47,13 +48,13 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
     if fresh is not None:
         require_enough(fresh.is_spam)
         held_out = HeldOut(margins(model, fresh), fresh.is_spam, fresh.ids)
-        excused = excuse(fresh, held_out.margins, model.settings)
+        is_doubted = doubt(fresh, held_out.margins, model.settings)
         model = replace(
             model,
             held_out=held_out,
-            doubted=fresh.ids[excused],
-            calibration=calibrate(held_out.without(fresh.ids[excused])),
-            independent_ham=fresh.subset(~excused).independent_ham,
+            doubted=fresh.ids[is_doubted],
+            calibration=calibrate(held_out.without(fresh.ids[is_doubted])),
+            independent_ham=fresh.subset(~is_doubted).independent_ham,
             in_other_scripts=fresh.in_other_scripts(model.scripts),
             is_starter=False,
         )
@@ -64,10 +65,13 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
     return replace(model, settings=model.settings._replace(target=target), thresholds=thresholds)
 
 
-def excuse(held: Corpus, margins: Margins, settings: Settings) -> NDArray[np.bool_]:
-    """Which of the held-out ham is taken for spam, and so plays no part in the rule."""
+def doubt(held: Corpus, margins: Margins, settings: Settings, left_out: Mask | None = None) -> Mask:
+    """Which of the held-out mail plays no part in the rule: what the fit left out, and more ham like spam."""
+    left_out = np.zeros(len(held), bool) if left_out is None else left_out
+    if not (left_out.any() or is_untidy(held, margins)):
+        return left_out
     zero, unit = (0.0, 1.0) if settings.has_svm_scale else _scale_of(*by_class(margins, held.is_spam))
-    return excused_ham(held, margins, zero + unit * recipe.EXCUSED_FROM) & is_untidy(held, margins)
+    return left_out | excused_ham(held, margins, zero + unit * recipe.EXCUSED_FROM, left_out)
 
 
 def _ham_above(ham: int, rate: float) -> int:

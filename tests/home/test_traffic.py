@@ -9,6 +9,8 @@ from spamfilter import Envelope, Label
 from spamfilter.filter import journal
 from spamfilter.home import schema
 from spamfilter.home.history import catch_up
+from spamfilter.home.labels import owner
+from spamfilter.home.teaching import undo
 from spamfilter.home.upkeep import maintain
 from spamfilter.model import recipe
 from spamfilter.model.vectorise import FeatureOptions
@@ -79,12 +81,25 @@ def test_a_verdict_counts_some_days_after_its_user_was_seen_to_correct(wait, hom
     assert labels(seen) == [None, None]
 
 
-def test_a_late_correction_replaces_the_label_and_brings_the_text(wait):
+def test_a_late_correction_replaces_the_label_and_brings_the_text_until_it_is_undone(wait):
     (raw,) = deliver(new("spam"), ANN)
     report(ANN, "second")
     wait(4)
     Admin().learn(raw, Label.HAM, user=ANN)
     assert [mail.label for mail in Admin().mail() if mail.raw == raw] == [Label.HAM]
+    undo(database(), Admin().corrections()[-1:])
+    assert labels([raw]) == [Label.SPAM] and raw not in [mail.raw for mail in Admin().mail()]
+    assert maintain(database()).startswith("refitted on 123")
+
+
+def test_traffic_never_makes_a_user_the_homes_owner(wait):
+    (raw,) = deliver(new("ham"), ANN)
+    report(ANN, "second")
+    wait(4)
+    Admin().learn(raw, Label.SPAM, user=ANN)
+    with database().writing() as connection:
+        connection.execute(schema.labels.delete().filter_by(basis="filed"))
+    assert not database().read(owner)
 
 
 def test_one_correction_vouches_for_only_so_many(wait):

@@ -16,7 +16,7 @@ from spamfilter.model.model import HeldOut
 from spamfilter.training.corpus import Corpus, collect
 from spamfilter.training.fit import fit
 from spamfilter.training.forecast import Forecast
-from spamfilter.training.threshold import choose_thresholds, excuse, retune
+from spamfilter.training.threshold import choose_thresholds, doubt, retune
 from tests.homes import Admin, Scoring, mails, swapped
 from tests.sources.made import write
 
@@ -73,7 +73,7 @@ def test_the_stated_bound_holds_with_and_without_planted_spam(planted, honest_ou
         outliers = chance.binomial(count, honest_outliers)
         margins = np.r_[usual.rvs(count - outliers, chance), spam.rvs(outliers + planted + 600, chance)]
         held_out = HeldOut(margins, corpus.is_spam, corpus.ids)
-        doubted = corpus.ids[excuse(corpus, margins, Settings())]
+        doubted = corpus.ids[doubt(corpus, margins, Settings())]
         ham = count + planted - len(doubted)
         thresholds = choose_thresholds(held_out, Target(), ham, True, doubted)
         model = replace(
