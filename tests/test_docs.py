@@ -20,7 +20,7 @@ PAGES = [
 # At the start of a line, of a pipe's stage or of a path, so that "chown spamfilter FILE" is none.
 COMMAND_LINE = re.compile(
     r"(?:(?:^|[|;&] *|-u \S+ |=\S+ |/bin/)spamfilter|scripts/run) "
-    r"((?:models|rules|corrections) \w+|[a-z]+)((?: [^|#\n]*)?)",
+    r"((?:models|rules|corrections|doubts) \w+|[a-z]+)((?: [^|#\n]*)?)",
     re.M,
 )
 

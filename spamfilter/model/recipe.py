@@ -65,7 +65,7 @@ FLOOR_PER_TENFOLD = 1 / 3  # and by this for a target that is ten times stricter
 LOWEST_FLOOR = 0.1  # ham of an unknown kind lies near 0
 
 # Likeness, from 0 to 1.
-SIMILAR = 0.4  # from here on, fitting one spam can lift the other message to the threshold
+SIMILAR = 0.4  # from here on, fitting one spam can raise the other message to the threshold
 NEAR_COPY = 0.7
 SAME_CAMPAIGN = 0.85
 CAMPAIGN_REPORTS = 3  # fewer may be forgeries of mail that is real

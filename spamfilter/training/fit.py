@@ -217,5 +217,5 @@ def _even_sample(corpus: Corpus, size: int) -> Rows:
 
 def _lone_spam(missed: Corpus, held_out_margins: Margins, scorer: Scorer) -> LoneSpam:
     vectors = [each.vector for each in missed.examples]
-    lifts = (scorer.margins(vectors) - held_out_margins).astype(np.float32)
-    return LoneSpam(missed.sketches, np.array([checksum(each) for each in vectors], np.uint32), lifts)
+    rises = (scorer.margins(vectors) - held_out_margins).astype(np.float32)
+    return LoneSpam(missed.sketches, np.array([checksum(each) for each in vectors], np.uint32), rises)

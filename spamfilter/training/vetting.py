@@ -106,11 +106,14 @@ def check_model(
 def lower_catch(active: Model, baseline: HeldOut | None, new: Model, corpus: Corpus) -> str | None:
     """How the new model catches clearly less of the same spam, if it does so and saves no ham by it."""
     known = baseline or HeldOut(np.empty(0), np.empty(0, bool), np.empty(0, np.uint64))
-    is_new = ~np.isin(corpus.ids, active.fitted_on) & _can_score(active, corpus)
-    old_margins = np.full(len(corpus), np.nan)
-    old_margins[is_new] = margins(active, corpus.subset(is_new))
     _, old_rows, rows = np.intersect1d(known.ids, corpus.ids, return_indices=True)
+    old_margins = np.full(len(corpus), np.nan)
     old_margins[rows] = known.margins[old_rows]
+    # On later mail the active model has the advantage of all its training mail, while the new one is judged
+    # by its folds. So that mail counts only if it is most of what there is.
+    if 2 * len(rows) < len(corpus) and _can_score(active, corpus):
+        is_new = ~np.isin(corpus.ids, active.fitted_on)
+        old_margins[is_new] = margins(active, corpus.subset(is_new))
     counted = ~np.isnan(old_margins) & ~np.isin(corpus.ids, new.doubted)
     ham, spam = counted & ~corpus.is_spam, counted & corpus.is_spam
     before, after = (
