@@ -55,12 +55,12 @@ def wrongly_labelled(corpus: Corpus, margins: _Margins) -> _Mask:
     return wrong
 
 
-def excused_ham(corpus: Corpus, margins: _Margins, least: float, left_out: _Mask) -> _Mask:
-    """The ham above the margin `least` that must not set the threshold.
+def excused_ham(corpus: Corpus, margins: _Margins, left_out: _Mask) -> _Mask:
+    """The ham that must not set the linear SVM's threshold.
 
     Any spam that is left would raise it far, so two standard deviations more than expected are excused.
     """
-    excused = np.zeros(len(corpus), bool)
+    excused, least = np.zeros(len(corpus), bool), recipe.EXCUSED_FROM
     for group in _groups(corpus, margins):
         if not group.is_spam:
             above = group.rows[group.margins > least]

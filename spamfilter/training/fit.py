@@ -56,9 +56,10 @@ def fit(
     (scorer, neighbours), rows, margins = _fit_without(left_out, corpus, settings, folds, jobs, progress)
     if is_untidy(held := corpus.subset(rows), margins):
         left_out = _probably_mislabelled(corpus, jobs)
+    if left_out.any():
         (scorer, neighbours), _, margins = _fit_without(left_out, corpus, settings, folds, jobs, progress)
     held_out = HeldOut(margins, held.is_spam, held.ids)
-    is_doubted = doubt(held, margins, settings, left_out[rows])
+    is_doubted = doubt(held, margins, settings, left_out[rows]) if left_out.any() else left_out[rows]
     doubted, independent_ham = held.ids[is_doubted], held.subset(~is_doubted).independent_ham
     thresholds = choose_thresholds(
         held_out, settings.target, independent_ham, settings.has_svm_scale, doubted
@@ -114,6 +115,8 @@ def _probably_mislabelled(corpus: Corpus, jobs: int | None) -> NDArray[np.bool_]
         margins = np.zeros(len(corpus))
         for turn, found in enumerate(map_in_order(scored, range(FOLDS), jobs)):
             margins[turns == turn] = found
+        if not (left_out.any() or is_untidy(corpus, margins)):
+            break  # it was the classifier that erred, or a kind of ham that came all at once
         left_out |= wrongly_labelled(corpus, margins)
     return left_out
 

@@ -26,9 +26,13 @@ def choose_thresholds(
     trusted = held_out if doubted is None else held_out.without(doubted)
     ham, spam = by_class(trusted.margins, trusted.is_spam)
     zero, unit = (0.0, 1.0) if svm_scale else _scale_of(ham, spam)
-    highest = ham[-3:] if len(ham) == (~held_out.is_spam).sum() else _estimated_highest(ham)
+    is_cut_short = len(ham) < (~held_out.is_spam).sum()
+    highest = _estimated_highest(ham) if is_cut_short else ham[-3:]
     floor = _floor((highest - zero) / unit, len(spam), independent_ham, target.max_ham_loss)
-    cut = max(float(ham[-1 - _ham_above(independent_ham, target.max_ham_loss)]), zero + unit * floor)
+    above = _ham_above(independent_ham, target.max_ham_loss, svm_scale)
+    cut = max(float(ham[-1 - above]), zero + unit * floor)
+    if is_cut_short and not svm_scale:  # their ham reaches too far past the floor for that to make up for it
+        cut = max(cut, float(highest[0]))
     if target.min_precision:
         cut = _raise_for_precision(cut, ham, spam, target.min_precision, spam_share(held_out, target))
     return Thresholds(zero + unit * recipe.UNSURE_FROM, cut)
@@ -48,7 +52,9 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
     if fresh is not None:
         require_enough(fresh.is_spam)
         held_out = HeldOut(margins(model, fresh), fresh.is_spam, fresh.ids)
-        is_doubted = doubt(fresh, held_out.margins, model.settings)
+        is_doubted = np.zeros(len(fresh), bool)
+        if is_untidy(fresh, held_out.margins):
+            is_doubted = doubt(fresh, held_out.margins, model.settings, is_doubted)
         model = replace(
             model,
             held_out=held_out,
@@ -65,21 +71,20 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
     return replace(model, settings=model.settings._replace(target=target), thresholds=thresholds)
 
 
-def doubt(held: Corpus, margins: Margins, settings: Settings, left_out: Mask | None = None) -> Mask:
+def doubt(held: Corpus, margins: Margins, settings: Settings, left_out: Mask) -> Mask:
     """Which of the held-out mail plays no part in the rule: what the fit left out, and more ham like spam."""
-    left_out = np.zeros(len(held), bool) if left_out is None else left_out
-    if not (left_out.any() or is_untidy(held, margins)):
+    if not settings.has_svm_scale:  # naive Bayes, for one, gives honest ham the margins of spam
         return left_out
-    zero, unit = (0.0, 1.0) if settings.has_svm_scale else _scale_of(*by_class(margins, held.is_spam))
-    return left_out | excused_ham(held, margins, zero + unit * recipe.EXCUSED_FROM, left_out)
+    return left_out | excused_ham(held, margins, left_out)
 
 
-def _ham_above(ham: int, rate: float) -> int:
+def _ham_above(ham: int, rate: float, svm_scale: bool) -> int:
     """How many of the held-out ham may lie above the threshold."""
     if ham >= ham_to_prove(recipe.DEFAULT_HAM_LOSS):
         return max(allowed_losses(ham, rate), 0)
     # No threshold could prove the default target, so a few outliers need not cost the catch.
-    outliers = int(ham / recipe.HAM_PER_OUTLIER * min(rate / recipe.DEFAULT_HAM_LOSS, 1))
+    per_outlier = recipe.HAM_PER_OUTLIER if svm_scale else 1 / recipe.DEFAULT_HAM_LOSS
+    outliers = int(ham / per_outlier * min(rate / recipe.DEFAULT_HAM_LOSS, 1))
     return max(allowed_losses(ham, rate), outliers)
 
 

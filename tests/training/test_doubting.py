@@ -73,7 +73,7 @@ def test_the_stated_bound_holds_with_and_without_planted_spam(planted, honest_ou
         outliers = chance.binomial(count, honest_outliers)
         margins = np.r_[usual.rvs(count - outliers, chance), spam.rvs(outliers + planted + 600, chance)]
         held_out = HeldOut(margins, corpus.is_spam, corpus.ids)
-        doubted = corpus.ids[doubt(corpus, margins, Settings())]
+        doubted = corpus.ids[doubt(corpus, margins, Settings(), np.zeros(len(labels), bool))]
         ham = count + planted - len(doubted)
         thresholds = choose_thresholds(held_out, Target(), ham, True, doubted)
         model = replace(
