@@ -59,7 +59,7 @@ def fit(
     if left_out.any():
         (scorer, neighbours), _, margins = _fit_without(left_out, corpus, settings, folds, jobs, progress)
     held_out = HeldOut(margins, held.is_spam, held.ids)
-    is_doubted = doubt(held, margins, settings, left_out[rows]) if left_out.any() else left_out[rows]
+    is_doubted = doubt(held, margins, settings, left_out[rows])
     doubted, independent_ham = held.ids[is_doubted], held.subset(~is_doubted).independent_ham
     thresholds = choose_thresholds(
         held_out, settings.target, independent_ham, settings.has_svm_scale, doubted

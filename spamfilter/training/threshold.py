@@ -52,9 +52,7 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
     if fresh is not None:
         require_enough(fresh.is_spam)
         held_out = HeldOut(margins(model, fresh), fresh.is_spam, fresh.ids)
-        is_doubted = np.zeros(len(fresh), bool)
-        if is_untidy(fresh, held_out.margins):
-            is_doubted = doubt(fresh, held_out.margins, model.settings, is_doubted)
+        is_doubted = doubt(fresh, held_out.margins, model.settings, np.zeros(len(fresh), bool))
         model = replace(
             model,
             held_out=held_out,
@@ -73,7 +71,8 @@ def retune(model: Model, target: Target, fresh: Corpus | None = None) -> Model:
 
 def doubt(held: Corpus, margins: Margins, settings: Settings, left_out: Mask) -> Mask:
     """Which of the held-out mail plays no part in the rule: what the fit left out, and more ham like spam."""
-    if not settings.has_svm_scale:  # naive Bayes, for one, gives honest ham the margins of spam
+    # Only the linear SVM's margins can show more: naive Bayes, for one, gives honest ham those of spam.
+    if not (settings.has_svm_scale and (left_out.any() or is_untidy(held, margins))):
         return left_out
     return left_out | excused_ham(held, margins, left_out)
 
