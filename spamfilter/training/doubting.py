@@ -56,7 +56,7 @@ def wrongly_labelled(corpus: Corpus, margins: _Margins) -> _Mask:
 
 
 def excused_ham(corpus: Corpus, margins: _Margins, left_out: _Mask) -> _Mask:
-    """The ham that must not set the linear SVM's threshold.
+    """By a linear SVM's margins, the ham that must not set the threshold.
 
     Any spam that is left would raise it far, so two standard deviations more than expected are excused.
     """

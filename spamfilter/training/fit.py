@@ -20,7 +20,7 @@ from spamfilter.parallel import map_in_order
 from spamfilter.sources.item import Mail
 from spamfilter.training.classifiers import CLASSIFIERS, make_estimator
 from spamfilter.training.corpus import Corpus, Progress, Rows, background_mail, collect, margins_of
-from spamfilter.training.doubting import is_untidy, wrongly_labelled
+from spamfilter.training.doubting import excused_ham, is_untidy, wrongly_labelled
 from spamfilter.training.matrix import Columns, choose_columns, sign_weights, to_matrix, to_scorer
 from spamfilter.training.threshold import Margins, calibrate, choose_thresholds, doubt, require_enough
 
@@ -55,7 +55,7 @@ def fit(
     left_out = np.zeros(len(corpus), bool)
     (scorer, neighbours), rows, margins = _fit_without(left_out, corpus, settings, folds, jobs, progress)
     if is_untidy(held := corpus.subset(rows), margins):
-        left_out = _probably_mislabelled(corpus, jobs)
+        left_out = _probably_mislabelled(corpus, settings, jobs)
     if left_out.any():
         (scorer, neighbours), _, margins = _fit_without(left_out, corpus, settings, folds, jobs, progress)
     held_out = HeldOut(margins, held.is_spam, held.ids)
@@ -102,7 +102,7 @@ def _fit_without(
     )
 
 
-def _probably_mislabelled(corpus: Corpus, jobs: int | None) -> NDArray[np.bool_]:
+def _probably_mislabelled(corpus: Corpus, settings: Settings, jobs: int | None) -> NDArray[np.bool_]:
     """Here the folds are shuffled, so that the other issues of a newsletter can speak for each one."""
     judge, left_out = Settings(params={"C": LOOSE_C}, features=corpus.features), np.zeros(len(corpus), bool)
     turns = np.arange(len(corpus)) % FOLDS
@@ -118,6 +118,8 @@ def _probably_mislabelled(corpus: Corpus, jobs: int | None) -> NDArray[np.bool_]
         if not (left_out.any() or is_untidy(corpus, margins)):
             break  # it was the classifier that erred, or a kind of ham that came all at once
         left_out |= wrongly_labelled(corpus, margins)
+    if left_out.any() and not settings.has_svm_scale:  # its own margins cannot show what was overlooked
+        left_out |= excused_ham(corpus, margins, left_out)
     return left_out
 
 

@@ -46,9 +46,7 @@ def test_clean_folders_give_the_model_that_stated_labels_would():
 def test_misfiled_mail_is_found_and_costs_nothing(in_junk, in_inbox, classifier):
     misfiled = swapped(mails(in_junk, in_inbox, start=900))
     model = Model.from_bytes(fitted(mails(150, 100) + misfiled, classifier=classifier).to_bytes())
-    overlooked = 0 if classifier == "linear-svm" else 1  # the others doubt only what the fit left out
-    assert set(model.doubted.tolist()) <= ids(misfiled) and len(model.doubted) >= len(misfiled) - overlooked
-    assert errors(model) <= 2
+    assert set(model.doubted.tolist()) == ids(misfiled) and errors(model) <= 2
     assert retune(retune(model, Target(0.05)), Target()).thresholds == model.thresholds
 
 
