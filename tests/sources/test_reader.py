@@ -77,7 +77,7 @@ def test_a_maildir_file_is_never_split(tmp_path):
 
 
 def test_an_oversized_file_is_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr("spamfilter.sources.reader.MAX_MESSAGE_BYTES", 100_000)
+    monkeypatch.setattr("spamfilter.sources.opening.MAX_MESSAGE_BYTES", 100_000)
     big = message("big", "word\n" * 100_000)
     assert raws(write(tmp_path, {"a": big, "b.gz": gzip.compress(big)})) == [big[:100_001]] * 2
 
